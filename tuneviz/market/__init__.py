@@ -1,0 +1,1 @@
+"""Price bars: reading them, splitting them by time, and turning them into features."""
