@@ -1,0 +1,73 @@
+"""The bar size and trading calendar that a series of times implies."""
+
+import numpy as np
+import pandas as pd
+
+from tuneviz.errors import TunevizError
+
+DAY = pd.Timedelta(days=1)
+DAYS_PER_YEAR = 365.25
+# Trading days in a year: currencies close for weekends only, exchanges for holidays too.
+WEEKDAYS_PER_YEAR = DAYS_PER_YEAR * 5 / 7
+EXCHANGE_DAYS_PER_YEAR = 252.0
+
+
+def bar_size(index: pd.DatetimeIndex) -> pd.Timedelta:
+    """Return the commonest gap between ascending times, the shorter one in a tie."""
+    if len(index) < 2:
+        raise TunevizError(f"A bar size takes at least 2 bars, not {len(index)}.")
+    gaps, counts = np.unique(np.diff(index.values), return_counts=True)
+    return pd.Timedelta(gaps[counts.argmax()])
+
+
+def bars_per_year(index: pd.DatetimeIndex) -> float:
+    """Return how many bars a year of this series holds, which annualises per-bar statistics."""
+    size = bar_size(index)
+    days = (index[-1] - index[0] + size) / DAY
+    if days >= DAYS_PER_YEAR or size > DAY:
+        return len(index) / days * DAYS_PER_YEAR
+    # Under a year, the count depends on where the weekends fall, so scale a typical day instead.
+    if not _closes_at_weekends(index):
+        return _bars_per_day(index, size) * DAYS_PER_YEAR
+    round_the_clock = size < DAY and _trades_all_day(index, size)
+    open_days = WEEKDAYS_PER_YEAR if round_the_clock else EXCHANGE_DAYS_PER_YEAR
+    return _bars_per_day(index, size) * open_days
+
+
+def calendar_name(index: pd.DatetimeIndex) -> str:
+    """Say in a few words when the market is open."""
+    size = bar_size(index)
+    if size > DAY:
+        return "bars longer than a day"
+    days = "weekdays" if _closes_at_weekends(index) else "every day"
+    if size == DAY:
+        return days
+    return f"{days}, {'round the clock' if _trades_all_day(index, size) else 'in sessions'}"
+
+
+def _closes_at_weekends(index: pd.DatetimeIndex) -> bool:
+    """Tell whether some day of the week is all but empty.
+
+    Which day depends on the market and the time zone. A sample too short to show a weekend
+    is taken to have them, unless it has bars on both Saturday and Sunday.
+    """
+    counts = np.bincount(index.dayofweek, minlength=7)
+    if index[-1] - index[0] < 7 * DAY:
+        return not counts[5:].all()
+    return bool(counts.min() < 0.3 * np.median(counts))
+
+
+def _trades_all_day(index: pd.DatetimeIndex, size: pd.Timedelta) -> bool:
+    """Tell whether the times of day leave no pause longer than two hours."""
+    clock = np.unique(index.values - index.values.astype("datetime64[D]"))
+    longest = np.diff(clock, append=clock[0] + DAY.to_timedelta64()).max()
+    return bool(pd.Timedelta(longest) - size <= pd.Timedelta(hours=2))
+
+
+def _bars_per_day(index: pd.DatetimeIndex, size: pd.Timedelta) -> float:
+    """Count the bars of a full trading day."""
+    if size == DAY:
+        return 1.0
+    counts = np.unique(index.values.astype("datetime64[D]"), return_counts=True)[1]
+    # The first and last days may be cut short.
+    return float(np.median(counts[1:-1]) if len(counts) > 4 else counts.max())
