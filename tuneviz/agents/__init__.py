@@ -1,0 +1,1 @@
+"""Networks, learners, and the runner that turns a segment into a result."""

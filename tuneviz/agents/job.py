@@ -1,0 +1,29 @@
+"""All that a worker needs to run any segment of one study."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tuneviz.settings.space import Space
+
+State = Mapping[str, NDArray[np.generic]]
+"""What one segment hands to the next: plain arrays by name."""
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Job:
+    space: Space
+    steps: int
+    """The length of a trial, over which the learning rate decays by default."""
+    bars: pd.DataFrame | None = None
+    """The bars before the test period, with a column for each feature. Workers get no others."""
+    n_bars: int = 0
+    """The count of all bars, by which the periods are cut."""
+    reward: Callable[..., Any] | None = None
+    make_env: Callable[[], Any] | None = None
+    strategy: type | None = None
+    trainer: Callable[[], Any] | None = None

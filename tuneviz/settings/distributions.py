@@ -1,0 +1,212 @@
+"""What a searched setting is drawn from."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+
+from tuneviz.errors import TunevizError, did_you_mean
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+def plain(value: Any) -> Any:
+    """Return the value as Python's own types, with tuples for lists, so that it compares and
+    hashes the same after a trip through JSON."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple(plain(item) for item in value)
+    return value
+
+
+def _finite(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise TunevizError(f"The ends of a range must be finite numbers, not {value!r}.")
+    return float(value)
+
+
+def _whole(value: Any) -> int:
+    if not _finite(value).is_integer():
+        raise TunevizError(f"The ends of an Int range must be whole numbers, not {value!r}.")
+    return int(value)
+
+
+@attrs.frozen
+class Uniform:
+    """Any number from `low` to `high`."""
+
+    low: float = attrs.field(converter=_finite)
+    high: float = attrs.field(converter=_finite)
+
+    def problem(self) -> str | None:
+        return None if self.low < self.high else "needs its low end below its high end"
+
+    def from_unit(self, unit: float) -> float:
+        """Return the value that lies `unit` (0 to 1) of the way along the distribution."""
+        return min(max(self.low + unit * (self.high - self.low), self.low), self.high)
+
+    def to_unit(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+    def sample(self, rng: "Generator") -> float:
+        return self.from_unit(float(rng.random()))
+
+    def landmarks(self) -> tuple[float, ...]:
+        """Return the values which, if valid, make every value valid."""
+        return self.low, self.high
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, float) and self.low <= value <= self.high
+
+
+@attrs.frozen
+class LogUniform(Uniform):
+    """Any number from `low` to `high`, with each factor of ten equally likely."""
+
+    def problem(self) -> str | None:
+        return "needs a low end above zero" if self.low <= 0 else super().problem()
+
+    def from_unit(self, unit: float) -> float:
+        return min(max(self.low * (self.high / self.low) ** unit, self.low), self.high)
+
+    def to_unit(self, value: float) -> float:
+        return math.log(value / self.low) / math.log(self.high / self.low)
+
+
+@attrs.frozen(repr=False)
+class Int:
+    """A whole number from `low` to `high`, both included, in multiples of `step` from `low`."""
+
+    low: int = attrs.field(converter=_whole)
+    high: int = attrs.field(converter=_whole)
+    step: int = attrs.field(default=1, converter=_whole, kw_only=True)
+    log: bool = attrs.field(default=False, kw_only=True)
+
+    def problem(self) -> str | None:
+        if self.low >= self.high:
+            return "needs its low end below its high end"
+        if self.step < 1 or (self.high - self.low) % self.step:
+            return "needs a positive step that leads from its low end to its high end"
+        if self.log and (self.low < 1 or self.step != 1):
+            return "needs a low end of 1 or more and a step of 1 to be logarithmic"
+        return None
+
+    def _span(self) -> Uniform:
+        # Half a step of margin gives the two ends the same chance as their neighbours.
+        margin = self.step / 2
+        return (LogUniform if self.log else Uniform)(self.low - margin, self.high + margin)
+
+    def nearest(self, value: float) -> int:
+        on_grid = self.low + round((value - self.low) / self.step) * self.step
+        return min(max(on_grid, self.low), self.high)
+
+    def from_unit(self, unit: float) -> int:
+        return self.nearest(self._span().from_unit(unit))
+
+    def to_unit(self, value: int) -> float:
+        return self._span().to_unit(value)
+
+    def sample(self, rng: "Generator") -> int:
+        return self.from_unit(float(rng.random()))
+
+    def landmarks(self) -> tuple[int, ...]:
+        return self.low, self.high
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, Integral) and self.nearest(int(value)) == value
+
+    def __repr__(self) -> str:
+        options = f", step={self.step}" * (self.step != 1) + ", log=True" * self.log
+        return f"Int(low={self.low}, high={self.high}{options})"
+
+
+def _options(values: Iterable[Any]) -> tuple[Any, ...]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise TunevizError(f"Choice takes a list of values, not {values!r}.")
+    return tuple(plain(value) for value in values)
+
+
+@attrs.frozen(repr=False)
+class Choice:
+    """One of `values`. Mutations step to a neighbour among numbers, and jump among the rest."""
+
+    values: tuple[Any, ...] = attrs.field(converter=_options)
+
+    @property
+    def ordered(self) -> bool:
+        return all(isinstance(v, Real) and not isinstance(v, bool) for v in self.values)
+
+    def problem(self) -> str | None:
+        if not self.values:
+            return "needs at least one value"
+        if any(value in self.values[:place] for place, value in enumerate(self.values)):
+            return "lists a value twice"
+        return None
+
+    def from_unit(self, unit: float) -> Any:
+        return self.values[min(max(int(unit * len(self.values)), 0), len(self.values) - 1)]
+
+    def to_unit(self, value: Any) -> float:
+        return (self.values.index(value) + 0.5) / len(self.values)
+
+    def sample(self, rng: "Generator") -> Any:
+        return self.from_unit(float(rng.random()))
+
+    def landmarks(self) -> tuple[Any, ...]:
+        return self.values
+
+    def with_values(self, values: Iterable[Any]) -> Self:
+        return attrs.evolve(self, values=tuple(values))
+
+    def __contains__(self, value: object) -> bool:
+        return value in self.values
+
+    def __repr__(self) -> str:
+        return f"Choice({list(self.values)!r})"
+
+
+Distribution = Uniform | Int | Choice
+
+_BY_NAME: dict[str, type[Distribution]] = {
+    "uniform": Uniform,
+    "log_uniform": LogUniform,
+    "int": Int,
+    "choice": Choice,
+}
+
+
+def to_data(value: Any) -> Any:
+    """Spell a constant or a distribution for YAML and JSON, as in `{"uniform": [0, 1]}`."""
+    if not isinstance(value, Distribution):
+        return [to_data(item) for item in value] if isinstance(value, tuple) else value
+    name = next(name for name, kind in _BY_NAME.items() if type(value) is kind)
+    spelled: dict[str, Any] = {name: to_data(value.landmarks())}
+    if isinstance(value, Int):
+        spelled |= {"step": value.step} if value.step != 1 else {}
+        spelled |= {"log": True} if value.log else {}
+    return spelled
+
+
+def spells_distribution(data: Any) -> bool:
+    return isinstance(data, Mapping) and any(name in data for name in _BY_NAME)
+
+
+def from_data(data: Any) -> Any:
+    """Undo `to_data`."""
+    if not isinstance(data, Mapping):
+        return plain(data)
+    options = dict(data)
+    name = next((name for name in options if name in _BY_NAME), None)
+    if name is None:
+        first = str(next(iter(options), ""))
+        raise TunevizError(f"`{first}` is not a distribution{did_you_mean(first, _BY_NAME)}")
+    values = options.pop(name)
+    try:
+        arguments = [values] if name == "choice" else values
+        return _BY_NAME[name](*arguments, **options)
+    except TypeError:
+        raise TunevizError(f"{dict(data)} is not how a `{name}` range is written.") from None

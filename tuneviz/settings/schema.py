@@ -1,0 +1,174 @@
+"""Which settings exist, and how dotted values become typed settings."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import attrs
+
+from tuneviz.errors import TunevizError
+from tuneviz.settings.env import Broker, Env, Gymnasium, ToyMdp, Trading
+from tuneviz.settings.evaluation import Evaluation
+from tuneviz.settings.fields import Field, fields_of
+from tuneviz.settings.policy import Conv, Lstm, Mlp, Policy, StackedLstm
+from tuneviz.settings.trainer import A2c, Dqn, Ppo, Trainer
+
+
+@attrs.frozen
+class AgentSettings:
+    """Every setting of one of tuneviz's own agents."""
+
+    env: Env
+    policy: Policy
+    trainer: Trainer
+    evaluation: Evaluation
+
+    def conflicts(self) -> list[str]:
+        found = []
+        if isinstance(self.trainer, Dqn) and isinstance(self.policy, Lstm | StackedLstm):
+            found.append(
+                f"`trainer.kind` 'dqn' replays single steps, so it cannot train the memory of "
+                f"`policy.kind` '{self.policy.kind}'; use 'ppo' or 'a2c'."
+            )
+        has_window = isinstance(self.env, Trading) and self.env.window_columns
+        if isinstance(self.policy, Conv) and not has_window:
+            found.append(
+                f"`policy.kind` '{self.policy.kind}' slides along a window of bars, and this "
+                "`env` shows none; use 'mlp' or 'lstm'."
+            )
+        return found
+
+
+@attrs.frozen(slots=False)
+class Schema:
+    """Groups of typed settings, and perhaps free ones that belong to the user's own code.
+
+    A group with several classes has a `kind` setting, which picks one; the first is the default.
+    `trainer.dqn.model_gamma` sets `trainer.model_gamma` only when the kind is 'dqn'.
+    """
+
+    groups: Mapping[str, tuple[Any, ...]]
+    free_prefix: str | None = None
+    """Any name that starts with this is a setting too."""
+    immutable: tuple[str, ...] = ()
+    """The free settings that cannot change during training."""
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        """Every typed setting by dotted name, as the first kind that has it declares it."""
+        found: dict[str, Field] = {}
+        for group, classes in self.groups.items():
+            for settings_class in classes:
+                for name, field in self._class_fields(group, settings_class).items():
+                    found.setdefault(name, field)
+        return found
+
+    def fields_in_use(self, values: Mapping[str, Any]) -> dict[str, Field]:
+        """Return the typed settings of the kinds that `values` picks, by dotted name."""
+        found: dict[str, Field] = {}
+        for group in self.groups:
+            found |= self._class_fields(group, self._class_for(group, values))
+        return found
+
+    def field(self, name: str) -> Field | None:
+        general, kind = self.unqualify(name)
+        if kind:
+            return self.fields_in_use({f"{name.split('.')[0]}.kind": kind}).get(general)
+        if name not in self.fields and self._is_free(name):
+            return Field(label=name, help="", name=name, mutable=name not in self.immutable)
+        return self.fields.get(name)
+
+    def unqualify(self, name: str) -> tuple[str, str | None]:
+        """Split `trainer.dqn.model_gamma` into `trainer.model_gamma` and 'dqn'."""
+        group, *rest = name.split(".")
+        if len(rest) == 2 and rest[0] in self.kinds(group):
+            return f"{group}.{rest[1]}", rest[0]
+        return name, None
+
+    def kinds(self, group: str) -> tuple[str, ...]:
+        classes = self.groups.get(group, ())
+        return tuple(each.kind for each in classes) if len(classes) > 1 else ()
+
+    def applies(self, name: str, values: Mapping[str, Any]) -> bool:
+        """Whether the setting has any effect, given the kinds and other names in `values`."""
+        general, kind = self.unqualify(name)
+        group, _, leaf = general.partition(".")
+        if not self.kinds(group) or leaf == "kind":
+            return True
+        chosen = self._class_for(group, values)
+        if kind is None and f"{group}.{chosen.kind}.{leaf}" in values:
+            return False
+        return kind in (None, chosen.kind) and leaf in fields_of(chosen)
+
+    def in_effect(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values that apply, under their general names."""
+        return {
+            self.unqualify(name)[0]: value
+            for name, value in values.items()
+            if self.applies(name, values)
+        }
+
+    def build(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return each group's settings object, or raise with every conflict among them."""
+        arguments: dict[str, dict[str, Any]] = {group: {} for group in self.groups}
+        fields = self.fields_in_use(values)
+        for name, value in self.in_effect(values).items():
+            group, _, leaf = name.partition(".")
+            if name in fields and leaf != "kind":
+                arguments[group][leaf] = coerce(name, fields[name], value)
+        built = {g: self._class_for(g, values)(**arguments[g]) for g in self.groups}
+        conflicts = [conflict for group in built.values() for conflict in group.conflicts()]
+        if "policy" in built:
+            conflicts += AgentSettings(**built).conflicts()
+        if conflicts:
+            raise TunevizError("\n".join(conflicts))
+        return built
+
+    def _is_free(self, name: str) -> bool:
+        return self.free_prefix is not None and name.startswith(self.free_prefix)
+
+    def _class_for(self, group: str, values: Mapping[str, Any]) -> Any:
+        kind, kinds = values.get(f"{group}.kind"), self.kinds(group)
+        return self.groups[group][kinds.index(kind) if kind in kinds else 0]
+
+    def _class_fields(self, group: str, settings_class: type) -> dict[str, Field]:
+        fields = fields_of(settings_class)
+        if kinds := self.kinds(group):
+            kind = Field(
+                label=_KIND_LABELS[group],
+                help=" ".join(f"{c.kind}: {c.__doc__}" for c in self.groups[group]),
+                name="kind",
+                type=Literal[kinds],
+                default=kinds[0],
+                common=True,
+            )
+            fields = {"kind": kind} | fields
+        return {f"{group}.{name}": field for name, field in fields.items()}
+
+
+def coerce(name: str, field: Field, value: Any) -> Any:
+    try:
+        return field.coerce(value)
+    except TunevizError as error:
+        raise TunevizError(f"`{name}` {error}") from None
+
+
+_KIND_LABELS = {"env": "Problem", "policy": "Network", "trainer": "Learner"}
+
+AGENT = Schema(
+    {
+        "env": (Trading, ToyMdp, Gymnasium),
+        "policy": (Mlp, Conv, Lstm, StackedLstm),
+        "trainer": (Ppo, A2c, Dqn),
+        "evaluation": (Evaluation,),
+    }
+)
+STRATEGY = Schema({"env": (Broker,), "evaluation": (Evaluation,)}, free_prefix="strategy.")
+
+
+def own_trainer(immutable: tuple[str, ...] = ()) -> Schema:
+    return Schema({}, free_prefix="", immutable=immutable)
+
+
+def agent_settings(values: Mapping[str, Any]) -> AgentSettings:
+    return AgentSettings(**AGENT.build(values))

@@ -1,0 +1,1 @@
+"""Experiments, the study folder, and the controller that reads and steers it."""
