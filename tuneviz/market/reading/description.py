@@ -1,11 +1,69 @@
 """Say what was understood of a source."""
 
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
-from tuneviz.market.calendar import bar_size, calendar_name
+from tuneviz.market.calendar import bar_size, bars_per_year, calendar_name, size_name
+from tuneviz.market.reading.options import BAR_COLUMNS, MEANINGS
+
+# The key in `DataFrame.attrs` of how the bars were read.
+RECORD = "reading"
+_MAX_LISTED = 12
+# A two-for-one split halves the price overnight, which markets seldom do.
+_SUSPECT_JUMP = 1.45
+
+
+def record_of(bars: pd.DataFrame) -> dict[str, Any]:
+    blank = {"sources": [], "symbol": None, "columns": {}, "repairs": []}
+    return blank | deepcopy(bars.attrs.get(RECORD, {}))
+
+
+def summarise_names(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"
 
 
 def describe_bars(bars: pd.DataFrame) -> str:
-    """Return the count, span, bar size and calendar as plain text."""
-    index = bars.index
-    return f"{len(bars):,} bars of {bar_size(index)}, {index[0]} to {index[-1]}; {calendar_name(index)}"
+    """Return the count, span, bar size, calendar, columns and repairs of bars, as plain text."""
+    record, index = record_of(bars), bars.index
+    columns, repairs = record["columns"], record["repairs"]
+    if len(repairs) > _MAX_LISTED:
+        repairs = [*repairs[:_MAX_LISTED], f"and {len(repairs) - _MAX_LISTED:,} more"]
+    gaps = np.diff(index.values)
+    size, longest = bar_size(index), pd.Timedelta(gaps.max())
+    facts = {
+        "Source": [summarise_names(record["sources"])],
+        "Symbol": [record["symbol"]],
+        "Bars": [f"{len(bars):,} bars of {size_name(size)}"],
+        "Span": [f"{_when(index, 0)} to {_when(index, -1)}"],
+        "Calendar": [f"{calendar_name(index)}; about {bars_per_year(index):,.0f} bars a year"],
+        "Longest gap": [
+            longest > size and f"{size_name(longest)}, after {_when(index, gaps.argmax())}"
+        ],
+        "Columns": [", ".join(f"{name} = {columns[name]}" for name in MEANINGS if name in columns)],
+        "Extras": [", ".join(str(name) for name in bars.columns if name not in BAR_COLUMNS)],
+        "Repairs": repairs or [bool(record["sources"]) and "none"],
+        "Check": [_jump(bars)],
+    }
+    return "\n".join(
+        f"{'' if number else title + ':':<13}{line}"
+        for title, lines in facts.items()
+        for number, line in enumerate(filter(None, lines))
+    )
+
+
+def _when(index: pd.DatetimeIndex, row: Any) -> str:
+    return str(index[row].date() if index.is_normalized else index[row])
+
+
+def _jump(bars: pd.DataFrame) -> str | None:
+    ratios = bars["open"].to_numpy()[1:] / bars["close"].to_numpy()[:-1]
+    row = np.abs(np.log(ratios)).argmax()
+    if 1 / _SUSPECT_JUMP < ratios[row] < _SUSPECT_JUMP:
+        return None
+    return (
+        f"the price jumps {ratios[row] - 1:+.0%} at {_when(bars.index, row + 1)}, "
+        "which may be a split that the source has not adjusted for"
+    )

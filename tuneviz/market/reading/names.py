@@ -1,0 +1,72 @@
+"""What a column's name means, whatever its case, punctuation or language."""
+
+import re
+import unicodedata
+
+TIME_MEANINGS = ("time", "end_time")
+
+_WORDS = {
+    "time": "date time datetime timestamp stamp unix epoch ts mts dt day hour t dtyyyymmdd "
+    "opentime closetime "
+    "datum zeit uhrzeit data fecha hora heure ora czas tarih дата время 日期 时间 日付 날짜",
+    "open": "open opening o first eröffnung eroeffnung erster eröffn ouverture ouv apertura "
+    "abertura otwarcie açılış открытие откр 开盘 开盘价 始値 시가",
+    "high": "high highest hi h max maximum hoch höchst tageshoch haut máximo máxima massimo "
+    "najwyższy yüksek максимум макс 最高 最高价 高値 고가",
+    "low": "low lowest lo l min minimum tief tiefst tagestief bas mínimo mínima najniższy düşük "
+    "минимум мин 最低 最低价 安値 저가",
+    "close": "close closing c schluss schlusskurs clôture cierre fechamento chiusura zamknięcie "
+    "kapanış закрытие 收盘 收盘价 終値 종가",
+    "volume": "volume vol v tickvol volumen wolumen volumi stücke hacim объём 成交量 出来高 거래량",
+    "symbol": "symbol ticker instrument pair code isin tic тикер",
+    # These stand in where no column has the meaning above.
+    "last": "last ltp settle settlement zuletzt letzter dernier último ostatnio",
+    "price": "price mid rate nav kurs cours precio preço цена",
+    "quantity": "quantity qty size amount shares",
+    "name": "name asset stock",
+}
+# These only count as a whole name: not in "Day High", "5 min close" or "Stock Splits".
+_ONLY_ALONE = "[a-z]{1,2}|day|hour|data|min|max|first|stock|asset|rate|size|code"
+_ADJUSTED = {"adj", "adjusted"}
+_ENDING = {"close", "closetime", "end", "expiry", "expiration"}
+# With one of these, "Prev Close" or "Open Interest" is not the bar's close or open.
+_QUALIFIERS = set(
+    "prev previous prior next change chg pct percent return interest int 52 52w 52wk week "  # noqa: SIM905
+    "ma sma ema avg average lag log diff ratio taker".split()
+)
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name into lower-case words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def _without_accents(word: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+
+
+_MEANINGS = {
+    _without_accents(word): meaning for meaning, words in _WORDS.items() for word in words.split()
+}
+
+
+def meaning_of(name: str) -> str | None:
+    """Return the meaning of a name such as `<CLOSE>`, `Close/Last` or `Bid close (USD)`."""
+    words = words_of(re.sub(r"(?i)^(adj|bid|ask|mid)(?=open|high|low|close|vol)", r"\1 ", name))
+    if "%" in name or _QUALIFIERS & set(words):
+        return None
+    alone = sum(not word.isdigit() and word != "price" for word in words) == 1
+    plain = (word for word in words if alone or not re.fullmatch(_ONLY_ALONE, word))
+    found = {_MEANINGS.get(_without_accents(word)) for word in plain}
+    if "time" in found:
+        return "end_time" if _ENDING & set(words) else "time"
+    meaning = next((meaning for meaning in _WORDS if meaning in found), None)
+    if meaning and _ADJUSTED & set(words):
+        return "adjusted_close" if meaning in ("last", "price") else f"adjusted_{meaning}"
+    return meaning
+
+
+def is_bare(name: str) -> bool:
+    """Tell `Close` or `Close price` from `AAPL close`, which yields to them."""
+    return len([word for word in words_of(name) if word != "price"]) == 1
