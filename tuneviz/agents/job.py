@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tuneviz.errors import TunevizError
+from tuneviz.market.splits import Periods
+from tuneviz.settings.evaluation import Evaluation
 from tuneviz.settings.space import Space
 
 State = Mapping[str, NDArray[np.generic]]
@@ -27,3 +30,20 @@ class Job:
     make_env: Callable[[], Any] | None = None
     strategy: type | None = None
     trainer: Callable[[], Any] | None = None
+
+    def periods(self, evaluation: Evaluation) -> Periods:
+        periods = evaluation.periods(self.n_bars)
+        if self.bars is None or periods.validation.stop > len(self.bars):
+            raise TunevizError("Validation cannot reach into the study's sealed test period.")
+        return periods
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Outcome:
+    """What training and evaluating gave; the attributes mean what those of `Result` do."""
+
+    score: float
+    parts: tuple[float, ...] = ()
+    matches: tuple[float, ...] = ()
+    metrics: dict[str, float] = attrs.Factory(dict)
+    state: State = attrs.Factory(dict)

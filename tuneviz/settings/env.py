@@ -9,7 +9,6 @@ from tuneviz.settings.distributions import Choice, Int, LogUniform, Uniform
 from tuneviz.settings.fields import setting
 
 MAX_FILL_DELAY = 10
-MA_PERIODS = (16, 32, 64, 128, 256)
 
 
 def _check_duration(value: int | str) -> None:
@@ -159,9 +158,7 @@ class Trading(Broker):
 
     @property
     def window_columns(self) -> int:
-        return {"returns": 1, "raw": 4, "ma_gradients": len(MA_PERIODS), "none": 0}[
-            self.observation
-        ]
+        return {"returns": 1, "raw": 4, "ma_gradients": 5, "none": 0}[self.observation]
 
     def conflicts(self) -> list[str]:
         found = super().conflicts()

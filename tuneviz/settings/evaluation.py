@@ -1,12 +1,14 @@
 """Settings of the score. They overlay the training ones, and none can be searched."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 import attrs
 
 from tuneviz.market.splits import Periods, split
-from tuneviz.settings.env import MAX_FILL_DELAY
+from tuneviz.settings.env import MAX_FILL_DELAY, Broker, Env, Trading
 from tuneviz.settings.fields import setting
+
+EnvT = TypeVar("EnvT", bound=Env | Broker)
 
 COSTS = ("commission", "slippage", "fill_delay")
 _FOLLOWS = (
@@ -58,6 +60,14 @@ class Evaluation:
 
     def periods(self, n_bars: int) -> Periods:
         return split(n_bars, self.train_start, self.validation_start, self.test_start, self.gap)
+
+    def overlay(self, env: EnvT) -> EnvT:
+        """Return the environment as it is scored: fixed costs, own noise, no early endings."""
+        shared = {*COSTS, "transition_noise", "reward_noise"} & set(attrs.fields_dict(type(env)))
+        changes = {name: getattr(self, name) for name in shared if getattr(self, name) is not None}
+        if isinstance(env, Trading):
+            changes |= {"drawdown_call": 100.0, "target_call": None}
+        return attrs.evolve(env, **changes)
 
     def conflicts(self) -> list[str]:
         if self.train_start < self.validation_start < self.test_start < 1:

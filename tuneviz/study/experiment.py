@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.market.feature_names import named_features
 from tuneviz.search.methods import PBT, Method
 from tuneviz.settings.presets import DEFAULT_SEARCH
 from tuneviz.settings.schema import AGENT, STRATEGY, own_trainer
@@ -29,16 +30,6 @@ def _count(value: Any, field: "attrs.Attribute[Any]") -> int:
     if isinstance(value, bool) or not hasattr(value, "__int__") or not value >= least or value % 1:
         raise TunevizError(f"`{field.name}` must be a whole number from {least}, not {value!r}.")
     return int(value)
-
-
-def _named_features(features: Any) -> dict[str, Any]:
-    if isinstance(features, Mapping):
-        return dict(features)
-    listed = [features] if isinstance(features, str) or callable(features) else list(features)
-    names = [getattr(getattr(each, "func", each), "__name__", str(each)) for each in listed]
-    if len(set(names)) < len(names):
-        raise TunevizError(f"Two features share a name in {names}; pass a dict that names each.")
-    return dict(zip(names, listed, strict=True))
 
 
 _to_count = attrs.Converter(_count, takes_field=True)  # type: ignore[call-overload]
@@ -72,7 +63,7 @@ class Experiment:
     segment_steps: int = attrs.field(default=128_000, converter=_to_count)
     seed: int = attrs.field(default=0, converter=_to_count)
     data_options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
-    features: Mapping[str, Any] = attrs.field(default=(), converter=_named_features, kw_only=True)
+    features: Mapping[str, Any] = attrs.field(default=(), converter=named_features, kw_only=True)
     constraints: Sequence[Constraint] = attrs.field(default=(), converter=tuple, kw_only=True)
     reward: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
     make_env: Callable[[], Any] | None = attrs.field(default=None, kw_only=True)

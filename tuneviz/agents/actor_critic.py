@@ -1,0 +1,152 @@
+"""PPO, and A2C as its special case: one pass over the whole batch, where no ratio needs clipping."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import attrs
+import tensorflow as tf
+
+from tuneviz.agents.loops import repeat, scan
+from tuneviz.agents.network import Network
+from tuneviz.agents.optimiser import Metrics, Model, descend
+from tuneviz.agents.rollout import Cursor, Trajectory, drawn, uniform
+from tuneviz.envs.protocol import Params
+
+
+class Batch(NamedTuple):
+    """Steps as `[time, episode, ...]`."""
+
+    inputs: tf.Tensor
+    resets: tf.Tensor
+    action: tf.Tensor
+    log_probability: tf.Tensor
+    advantage: tf.Tensor
+    target: tf.Tensor
+
+
+def advantages(
+    reward: tf.Tensor,
+    value: tf.Tensor,
+    next_value: tf.Tensor,
+    terminated: tf.Tensor,
+    resets: tf.Tensor,
+    gamma: tf.Tensor,
+    gae_lambda: tf.Tensor,
+) -> tf.Tensor:
+    """Generalised advantage estimates (Schulman et al., 2016) over `[time, episode]`.
+
+    A(t) = r(t) + gamma V(t+1) - V(t) + gamma lambda A(t+1). A reset step has no advantage, which
+    parts the episodes; its value is the last observation's, so a time limit bootstraps.
+    """
+    errors = reward + tf.where(terminated, 0.0, gamma * next_value) - value
+
+    def step(later: tf.Tensor, now: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        advantage = tf.where(now[1], 0.0, now[0] + gamma * gae_lambda * later)
+        return advantage, advantage
+
+    return scan(step, tf.zeros_like(value[0]), (errors[::-1], resets[::-1]))[1][::-1]
+
+
+@attrs.frozen
+class ActorCritic:
+    network: Network
+    num_minibatches: int
+
+    metric_names: ClassVar = ("entropy", "kl", "policy_loss", "value_loss")
+    has_target: ClassVar = False
+
+    def blank_store(self) -> Any:
+        return ()
+
+    def choose(
+        self, hyper: Params, steps: tf.Tensor, logits: tf.Tensor, noise: tf.Tensor
+    ) -> tf.Tensor:
+        return drawn(logits, noise)
+
+    def learn(
+        self,
+        hyper: Params,
+        steps: tf.Tensor,
+        update: tf.Tensor,
+        model: Model,
+        store: Any,
+        before: Cursor,
+        after: Cursor,
+        trajectory: Trajectory,
+    ) -> tuple[Model, Any, Metrics]:
+        whole = self._batch(hyper, model, after, trajectory)
+        n_episodes = whole.action.shape[1]
+
+        def descend_once(done: tf.Tensor, carry: tuple[Model, Metrics]) -> tuple[Model, Metrics]:
+            batch, memory = whole, before.memory
+            if self.num_minibatches > 1:
+                # Whole episodes are dealt out, so that recurrent policies keep their sequences.
+                epoch = update * hyper["num_epochs"] + done // self.num_minibatches
+                order = tf.argsort(uniform(~hyper["seed"], epoch, [n_episodes]))
+                hands = tf.reshape(order, [self.num_minibatches, -1])
+                dealt = tf.gather(hands, done % self.num_minibatches)
+                batch = Batch(*(tf.gather(part, dealt, axis=1) for part in whole))
+                memory = tf.nest.map_structure(lambda part: tf.gather(part, dealt), memory)
+            return descend(
+                carry[0], lambda flat: self._loss(hyper, flat, batch, memory), hyper, steps
+            )
+
+        blank = dict.fromkeys(self.metric_names, tf.constant(0.0))
+        count = hyper["num_epochs"] * self.num_minibatches
+        model, metrics = repeat(count, descend_once, (model, blank))
+        return model, store, metrics
+
+    def _batch(self, hyper: Params, model: Model, after: Cursor, steps: Trajectory) -> Batch:
+        weights = self.network.unpack(model.weights)
+        _, last_value, _ = self.network.step(weights, after.inputs, after.memory)
+        advantage = advantages(
+            steps.reward,
+            steps.value,
+            tf.concat([steps.value[1:], last_value[None]], axis=0),
+            steps.terminated,
+            steps.resets,
+            hyper["model_gamma"],
+            hyper["model_gae_lambda"],
+        )
+        share = _shares(steps.resets)
+        centred = advantage - tf.reduce_sum(share * advantage)
+        standardised = centred / (tf.sqrt(tf.reduce_sum(share * centred**2)) + 1e-8)
+        taken = tf.one_hot(steps.action, self.network.n_actions)
+        log_probability = tf.reduce_sum(taken * tf.nn.log_softmax(steps.logits), axis=-1)
+        target = advantage + steps.value
+        return Batch(
+            steps.inputs, steps.resets, steps.action, log_probability, standardised, target
+        )
+
+    def _loss(
+        self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any
+    ) -> tuple[tf.Tensor, Metrics]:
+        weights = self.network.unpack(flat)
+        logits, value = self.network.unroll(weights, batch.inputs, memory, batch.resets)
+        resets, action, old_log_probability, advantage, target = (
+            tf.reshape(part, [-1]) for part in batch[1:]
+        )
+        log_policy = tf.nn.log_softmax(logits)
+        taken = tf.one_hot(action, self.network.n_actions)
+        log_ratio = tf.reduce_sum(taken * log_policy, axis=1) - old_log_probability
+        ratio = tf.exp(log_ratio)
+        clipped = tf.clip_by_value(ratio, 1 - hyper["clip_epsilon"], 1 + hyper["clip_epsilon"])
+        per_step = {
+            "entropy": -tf.reduce_sum(tf.exp(log_policy) * log_policy, axis=1),
+            "kl": ratio - 1 - log_ratio,
+            "policy_loss": -tf.minimum(ratio * advantage, clipped * advantage),
+            "value_loss": tf.square(value - target),
+        }
+        share = _shares(resets)
+        metrics = {name: tf.reduce_sum(share * values) for name, values in per_step.items()}
+        loss = (
+            metrics["policy_loss"]
+            + hyper["value_weight"] * metrics["value_loss"]
+            - hyper["model_beta"] * metrics["entropy"]
+        )
+        return loss, metrics
+
+
+def _shares(resets: tf.Tensor) -> tf.Tensor:
+    """Return each step's weight in a mean that leaves out the resets."""
+    live = tf.cast(~resets, tf.float32)
+    return live / tf.maximum(tf.reduce_sum(live), 1.0)

@@ -1,0 +1,221 @@
+"""Every policy as one network: convolutions, dense layers, LSTMs, and two heads.
+
+Weights are one flat float32 vector, so that the optimiser and checkpoints need know nothing of it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from tuneviz.agents.loops import scan
+from tuneviz.agents.shapes import padded_width
+from tuneviz.envs.protocol import Env, Layout, choose
+from tuneviz.settings.policy import Conv, Lstm, Policy, StackedLstm
+
+Weights = dict[str, tuple[tf.Tensor, tf.Tensor]]
+"""Each layer's matrix and bias."""
+Memory = tuple[tuple[tf.Tensor, tf.Tensor], ...]
+"""Each LSTM's cell and output, `[episode, unit]`."""
+Mask = NDArray[np.bool_]
+
+_ACTIVATIONS = {
+    "tanh": tf.tanh,
+    "relu": tf.nn.relu,
+    "elu": tf.nn.elu,
+    "swish": lambda x: x * tf.sigmoid(x),
+}
+
+
+class Layer(NamedTuple):
+    name: str
+    inputs: Mask
+    """Which of its inputs are real rather than padding."""
+    gains: NDArray[np.float64]
+    """The scale of each output's first weights; 0 for padding."""
+
+
+def _padded(widths: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(padded_width, widths))
+
+
+@attrs.frozen
+class Network:
+    """Equal networks share compiled programs, so widths compare by their padded size."""
+
+    layout: Layout
+    n_actions: int
+    activation: str
+    previous_action: bool
+    previous_reward: bool
+    hidden_layers: tuple[int, ...] = attrs.field(eq=_padded)
+    lstm_layers: tuple[int, ...] = attrs.field(eq=_padded)
+    stacked: bool
+    conv_filters: tuple[int, ...] = ()
+    conv_size: int = 1
+    conv_stride: int = 1
+
+    @classmethod
+    def of(cls, policy: Policy, env: Env) -> "Network":
+        recalled = env.n_actions * policy.previous_action + policy.previous_reward
+        conv = (
+            (policy.conv_2d_num_filters, policy.conv_2d_filter_size, policy.conv_2d_stride)
+            if isinstance(policy, Conv)
+            else ()
+        )
+        return cls(
+            attrs.evolve(env.layout, extras=env.layout.extras + recalled),
+            env.n_actions,
+            policy.activation,
+            policy.previous_action,
+            policy.previous_reward,
+            policy.hidden_layers,
+            policy.lstm_layers if isinstance(policy, Lstm | StackedLstm) else (),
+            isinstance(policy, StackedLstm),
+            *conv,
+        )
+
+    def initial_weights(self, rng: np.random.Generator) -> NDArray[np.float32]:
+        pieces = []
+        for _, inputs, gains in self._layers():
+            matrix = rng.normal(size=(len(inputs), len(gains))) / math.sqrt(inputs.sum())
+            pieces += [(matrix * inputs[:, None] * gains).ravel(), np.zeros(len(gains))]
+        return np.concatenate(pieces).astype(np.float32)
+
+    def unpack(self, flat: tf.Tensor) -> Weights:
+        shapes = {name: (len(inputs), len(gains)) for name, inputs, gains in self._layers()}
+        sizes = [size for n_in, n_out in shapes.values() for size in (n_in * n_out, n_out)]
+        pieces = iter(tf.split(flat, sizes))
+        return {name: (tf.reshape(next(pieces), s), next(pieces)) for name, s in shapes.items()}
+
+    def blank_memory(self, n_episodes: int) -> Memory:
+        blanks = (tf.zeros([n_episodes, width]) for width in _padded(self.lstm_layers))
+        return tuple((blank, blank) for blank in blanks)
+
+    def inputs(self, observation: tf.Tensor, action: tf.Tensor, reward: tf.Tensor) -> tf.Tensor:
+        """Join the observation to the previous action and reward, where the policy sees them."""
+        recalled = [tf.one_hot(action, self.n_actions)] if self.previous_action else []
+        recalled += [reward[:, None]] if self.previous_reward else []
+        return tf.concat([observation, *recalled], axis=1)
+
+    def step(
+        self, weights: Weights, inputs: tf.Tensor, memory: Memory
+    ) -> tuple[tf.Tensor, tf.Tensor, Memory]:
+        """Return the logits, the value and the new memory for `[episode, input]`."""
+        outputs, new_memory = [self._encode(weights, inputs)], []
+        for place, kept in enumerate(memory):
+            projected = _affine(weights[f"lstm{place}"], outputs[-1])
+            new_memory.append(_lstm_cell(weights[f"recurrent{place}"], projected, kept))
+            outputs.append(new_memory[-1][1])
+        return *self._heads(weights, outputs), tuple(new_memory)
+
+    def unroll(
+        self, weights: Weights, inputs: tf.Tensor, memory: Memory, ended: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Repeat `step` over `[time, episode, input]`, clearing the memory after `ended` steps.
+
+        Returns logits and values with time and episode as one axis.
+        """
+        n_steps, n_episodes, _ = inputs.shape
+        outputs = [self._encode(weights, tf.reshape(inputs, [n_steps * n_episodes, -1]))]
+        for place, first in enumerate(memory):
+            # One large product outside the loop is much faster than many small ones inside.
+            projected = _affine(weights[f"lstm{place}"], outputs[-1])
+            projected = tf.reshape(projected, [n_steps, n_episodes, -1])
+            sequence = _lstm_sequence(weights[f"recurrent{place}"], projected, first, ended)
+            outputs.append(tf.reshape(sequence, [n_steps * n_episodes, -1]))
+        return self._heads(weights, outputs)
+
+    def _encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
+        activate = _ACTIVATIONS[self.activation]
+        if self.conv_filters:
+            n_rows, (length, columns, extras) = inputs.shape[0], attrs.astuple(self.layout)
+            window, rest = tf.split(inputs, [length * columns, extras], axis=1)
+            window = tf.reshape(window, [n_rows, length, columns])
+            for place, n_filters in enumerate(self.conv_filters):
+                filtered = activate(_affine(weights[f"conv{place}"], self._patches(window)))
+                window = tf.reshape(filtered, [n_rows, -1, n_filters])
+            inputs = tf.concat([tf.reshape(window, [n_rows, -1]), rest], axis=1)
+        for place in range(len(self.hidden_layers)):
+            inputs = activate(_affine(weights[f"dense{place}"], inputs))
+        return inputs
+
+    def _patches(self, window: tf.Tensor) -> tf.Tensor:
+        """Lay out each place of the filter as a row. The last ends on the newest bar."""
+        _, length, columns = window.shape
+        size, stride = self.conv_size, self.conv_stride
+        span = (math.ceil(length / stride) - 1) * stride + 1
+        needed = span + size - 1
+        window = tf.pad(window, [[0, 0], [max(needed - length, 0), 0], [0, 0]])[:, -needed:]
+        taps = [window[:, tap : tap + span : stride] for tap in range(size)]
+        return tf.reshape(tf.concat(taps, axis=2), [-1, size * columns])
+
+    def _heads(self, weights: Weights, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        if self.stacked:
+            value = _affine(weights["value"], outputs[-1])
+            return _affine(weights["actions"], outputs[1]), value[:, 0]
+        logits, value = tf.split(_affine(weights["heads"], outputs[-1]), [self.n_actions, 1], 1)
+        return logits, value[:, 0]
+
+    def _layers(self) -> Iterator[Layer]:
+        def real(count: int) -> Mask:
+            return np.ones(count, bool)
+
+        def units(width: int) -> Mask:
+            return np.arange(padded_width(width)) < width
+
+        length, columns, extras = attrs.astuple(self.layout)
+        for place, n_filters in enumerate(self.conv_filters):
+            yield Layer(f"conv{place}", real(self.conv_size * columns), np.ones(n_filters))
+            length, columns = math.ceil(length / self.conv_stride), n_filters
+        inputs = real(length * columns + extras)
+        for place, width in enumerate(self.hidden_layers):
+            yield Layer(f"dense{place}", inputs, units(width) * 1.0)
+            inputs = units(width)
+        for place, width in enumerate(self.lstm_layers):
+            gates = np.tile(units(width) * 1.0, 4)
+            yield Layer(f"lstm{place}", inputs, gates)
+            yield Layer(f"recurrent{place}", units(width), gates)
+            inputs = units(width)
+        # Small action weights make the first policy nearly uniform.
+        action_gains = np.full(self.n_actions, 0.01)
+        if self.stacked:
+            yield Layer("actions", units(self.lstm_layers[0]), action_gains)
+            yield Layer("value", inputs, np.array([0.1]))
+        else:
+            yield Layer("heads", inputs, np.append(action_gains, 0.1))
+
+
+def _affine(layer: tuple[tf.Tensor, tf.Tensor], inputs: tf.Tensor) -> tf.Tensor:
+    return inputs @ layer[0] + layer[1]
+
+
+def _lstm_cell(
+    recurrent: tuple[tf.Tensor, tf.Tensor], projected: tf.Tensor, kept: tuple[tf.Tensor, tf.Tensor]
+) -> tuple[tf.Tensor, tf.Tensor]:
+    cell, output = kept
+    # The projection already holds a bias.
+    write, forget, read, content = tf.split(projected + output @ recurrent[0], 4, axis=1)
+    cell = tf.sigmoid(forget + 1) * cell + tf.sigmoid(write) * tf.tanh(content)
+    return cell, tf.sigmoid(read) * tf.tanh(cell)
+
+
+def _lstm_sequence(
+    recurrent: tuple[tf.Tensor, tf.Tensor],
+    projected: tf.Tensor,
+    first: tuple[tf.Tensor, tf.Tensor],
+    ended: tf.Tensor,
+) -> tf.Tensor:
+    def step(kept: tuple[tf.Tensor, tf.Tensor], now: tuple[tf.Tensor, tf.Tensor]) -> tuple:
+        kept = _lstm_cell(recurrent, now[0], kept)
+        return forget_where(now[1], kept), kept[1]
+
+    return scan(step, first, (projected, ended))[1]
+
+
+def forget_where(ended: tf.Tensor, memory: tuple) -> tuple:
+    return choose(ended, tf.nest.map_structure(tf.zeros_like, memory), memory)

@@ -1,0 +1,95 @@
+"""One segment of one of tuneviz's own agents: load, apply the settings, train, evaluate."""
+
+from time import perf_counter
+
+import attrs
+import numpy as np
+
+from tuneviz.agents.actor_critic import ActorCritic
+from tuneviz.agents.dqn import DoubleDqn
+from tuneviz.agents.episodic_problem import EpisodicProblem
+from tuneviz.agents.job import Job, Outcome, State
+from tuneviz.agents.network import Network
+from tuneviz.agents.optimiser import Model
+from tuneviz.agents.programs import Learner, Program, training_program
+from tuneviz.agents.rollout import Actor
+from tuneviz.agents.trading_problem import TradingProblem
+from tuneviz.envs.protocol import Params
+from tuneviz.errors import TunevizError
+from tuneviz.search.events import Segment
+from tuneviz.settings.fields import fields_of
+from tuneviz.settings.schema import agent_settings
+from tuneviz.settings.trainer import A2c, Dqn, Ppo, Trainer
+
+_WHOLE_NUMBERS = ("num_epochs", "target_update_period")
+
+
+class AgentTrainer:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._problem = EpisodicProblem(job) if job.bars is None else TradingProblem(job)
+
+    def run(self, segment: Segment, state: State | None) -> Outcome:
+        started, compiling = perf_counter(), Program.seconds_compiling
+        settings = agent_settings(self._job.space.values(segment.point))
+        trainer, rng = settings.trainer, np.random.default_rng(segment.seed)
+        env, params = self._problem.training(settings, rng)
+        network = Network.of(settings.policy, env)
+        learner = _learner(trainer, network)
+        n_updates = -(-segment.steps // trainer.batch_steps)
+        hyper = _hyperparameters(trainer, self._job.steps) | {
+            "seed": np.int32(rng.integers(2**31)),
+            "first_noise": rng.random((trainer.num_envs, env.n_noise), np.float32),
+            "start_steps": np.float32(segment.start_steps),
+            "n_updates": np.int32(n_updates),
+        }
+        model = _fresh_model(network, learner, rng) if state is None else Model(**state)
+        train = training_program(
+            Actor(env, network), learner, trainer.rollout_length, trainer.num_envs
+        )
+        model, metrics = train(params, hyper, model)
+        trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
+        if not np.isfinite(trained["weights"]).all():
+            raise TunevizError(
+                "Training diverged: the weights are no longer finite. "
+                "Lower `trainer.opt_learn_rate` or `env.reward_scale`."
+            )
+        evaluating = perf_counter()
+        outcome = self._problem.evaluate(settings, model.weights)
+        finished = perf_counter()
+        speed = {
+            "steps_per_second": n_updates * trainer.batch_steps / (finished - started),
+            "train_seconds": evaluating - started,
+            "evaluate_seconds": finished - evaluating,
+            "compile_seconds": Program.seconds_compiling - compiling,
+        }
+        learning = {name: float(value) for name, value in metrics.items()}
+        return attrs.evolve(outcome, state=trained, metrics=outcome.metrics | learning | speed)
+
+
+def _learner(trainer: Trainer, network: Network) -> Learner:
+    if isinstance(trainer, Dqn):
+        n_rollouts = trainer.replay_memory_size // trainer.batch_steps
+        return DoubleDqn(network, trainer.batch_steps, n_rollouts, trainer.replay_batch_size)
+    return ActorCritic(network, trainer.num_minibatches if isinstance(trainer, Ppo) else 1)
+
+
+def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
+    """Return every mutable setting as a run-time value, with the relative defaults filled in."""
+    values = {n: getattr(trainer, n) for n, f in fields_of(type(trainer)).items() if f.mutable}
+    if trainer.opt_end_learn_rate is None:
+        values["opt_end_learn_rate"] = trainer.opt_learn_rate
+    if trainer.opt_decay_steps is None:
+        values["opt_decay_steps"] = trial_steps
+    if type(trainer) is A2c:
+        values |= {"num_epochs": 1, "clip_epsilon": 1.0}
+    return {
+        name: np.int32(value) if name in _WHOLE_NUMBERS else np.float32(value)
+        for name, value in values.items()
+    }
+
+
+def _fresh_model(network: Network, learner: Learner, rng: np.random.Generator) -> Model:
+    weights = network.initial_weights(rng)
+    target = weights if learner.has_target else weights[:0]
+    return Model(weights, np.zeros_like(weights), np.zeros_like(weights), np.int32(0), target)

@@ -1,0 +1,4 @@
+"""The four trading actions."""
+
+ACTIONS = ("hold", "buy", "sell", "close")
+HOLD, BUY, SELL, CLOSE = range(len(ACTIONS))

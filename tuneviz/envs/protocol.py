@@ -1,0 +1,93 @@
+"""What the learners need of a problem."""
+
+from typing import Any, NamedTuple
+
+import attrs
+import tensorflow as tf
+
+Params = dict[str, Any]
+"""Run-time tensors by name. Changing their values compiles nothing."""
+
+
+@attrs.frozen
+class Layout:
+    """A flat observation: a window of `window` x `columns`, oldest first, then `extras`."""
+
+    window: int
+    columns: int
+    extras: int
+
+    @property
+    def size(self) -> int:
+        return self.window * self.columns + self.extras
+
+
+class Step(NamedTuple):
+    state: Any
+    reward: tf.Tensor
+    terminated: tf.Tensor
+    truncated: tf.Tensor
+    """Out of time, which is no ending: learners bootstrap from the state reached."""
+
+
+class Env:
+    """Many episodes side by side, as pure functions of tensors whose first axis is the episode.
+
+    An instance holds only what fixes the compiled program, and compares equal by it.
+    `noise` is uniform on [0, 1), `[episode, n_noise]`.
+    """
+
+    compiled = True
+    n_noise = 1
+
+    @property
+    def n_actions(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def layout(self) -> Layout:
+        raise NotImplementedError
+
+    def reset(self, params: Params, noise: tf.Tensor) -> Any:
+        raise NotImplementedError
+
+    def observe(self, params: Params, state: Any) -> tf.Tensor:
+        raise NotImplementedError
+
+    def step(self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Step:
+        raise NotImplementedError
+
+    def report(self, params: Params, state: Any) -> dict[str, tf.Tensor]:
+        """Return what an evaluation should record of a state."""
+        return {}
+
+    def advance(
+        self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor, ended: tf.Tensor
+    ) -> Step:
+        """Step, but spend the step on a reset where the last one ended an episode.
+
+        This is Gymnasium's next-step autoreset. It shows the learner each episode's last
+        observation, at no extra pass through the network.
+        """
+        step = self.step(params, state, action, noise)
+        return Step(
+            choose(ended, self.reset(params, noise), step.state),
+            tf.where(ended, 0.0, step.reward),
+            step.terminated & ~ended,
+            step.truncated & ~ended,
+        )
+
+
+def choose(condition: tf.Tensor, if_true: Any, if_false: Any) -> Any:
+    """Pick between two nests of tensors, episode by episode."""
+
+    def pick(one: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+        spread = condition[(..., *[None] * (other.shape.rank - condition.shape.rank))]
+        return tf.where(spread, one, other)
+
+    return tf.nest.map_structure(pick, if_true, if_false)
+
+
+def pick_index(noise: tf.Tensor, count: Any) -> tf.Tensor:
+    """Turn uniform noise into a whole number below `count`."""
+    return tf.minimum(tf.cast(noise * tf.cast(count, tf.float32), tf.int32), count - 1)
