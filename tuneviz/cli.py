@@ -1,0 +1,197 @@
+"""The `tuneviz` command. Each command imports only what it needs, so that it answers quickly."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from tuneviz.errors import TunevizError
+
+if TYPE_CHECKING:
+    from tuneviz.study.study import Study
+
+QUICK_START = "quickstart.ipynb"
+
+app = typer.Typer(
+    help="Tune reinforcement-learning trading agents.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Pretty tracebacks can print local variables, and those can hold a token.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Folder = Annotated[Path, Argument(help="The study's folder.")]
+Workers = Annotated[int | None, Option(help="Segments to run at a time.")]
+Gpus = Annotated[float | None, Option(help="0, or each worker's share of one GPU.")]
+Address = Annotated[str | None, Option(help="A Ray cluster to join: HOST:PORT, auto or local.")]
+Timeout = Annotated[float | None, Option(help="Seconds after which a segment counts as hung.")]
+Trust = Annotated[bool, Option("--trust", help="Run the Python code in someone else's study.")]
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(context: typer.Context) -> None:
+    """Open JupyterLab on the quick start. Other arguments go to JupyterLab."""
+    notebook = (resources.files("tuneviz") / QUICK_START).read_bytes()
+    with suppress(FileExistsError), Path(QUICK_START).open("xb") as file:
+        file.write(notebook)
+    from jupyterlab.labapp import LabApp
+
+    # A kernel named "python" is looked up on the path, which need not hold this environment.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    defaults = {
+        "--LabApp.default_url": f"/lab/tree/{QUICK_START}",
+        "--LabApp.news_url": "None",
+        "--LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+    }
+    given = {argument.partition("=")[0] for argument in context.args}
+    options = [f"{name}={value}" for name, value in defaults.items() if name not in given]
+    LabApp.launch_instance([*options, *context.args])
+
+
+@app.command()
+def run(
+    experiment: Annotated[Path, Argument(help="The experiment's YAML file.")],
+    folder: Folder,
+    workers: Workers = None,
+    gpus_per_worker: Gpus = None,
+    address: Address = None,
+    segment_timeout: Timeout = None,
+) -> None:
+    """Run an experiment, or carry on its study. Ctrl-C stops it, resumably."""
+    from tuneviz.study import running
+    from tuneviz.study.experiment import Experiment
+
+    study = running.run(
+        Experiment.load(experiment),
+        folder,
+        workers=workers,
+        gpus_per_worker=gpus_per_worker,
+        address=address,
+        segment_timeout=segment_timeout,
+    )
+    _say_status(study)
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Say how far a study has come."""
+    _say_status(_open(folder))
+
+
+@app.command()
+def stop(folder: Folder) -> None:
+    """Stop a study; it can be resumed."""
+    study = _open(folder)
+    study.stop()
+    _say_status(study)
+
+
+@app.command()
+def resume(
+    folder: Folder,
+    workers: Workers = None,
+    gpus_per_worker: Gpus = None,
+    address: Address = None,
+    segment_timeout: Timeout = None,
+    trust: Trust = False,
+    wait: Annotated[bool, Option(help="Show progress until the study ends.")] = True,
+) -> None:
+    """Carry on a study that was stopped or killed."""
+    from tuneviz.study.running import follow
+
+    study = _open(folder).resume(
+        workers=workers,
+        gpus_per_worker=gpus_per_worker,
+        address=address,
+        segment_timeout=segment_timeout,
+        trust=trust,
+    )
+    _say_status(follow(study) if wait else study)
+
+
+@app.command()
+def export(
+    folder: Folder,
+    path: Annotated[Path, Argument(help="The .py, .ipynb or .yaml file.")] = Path("tune.py"),
+) -> None:
+    """Write a study's experiment as a script, a notebook or YAML."""
+    _open(folder).export(path)
+    _say(f"Wrote {path}.")
+
+
+@app.command()
+def report(
+    folder: Folder, path: Annotated[Path, Argument(help="The HTML file.")] = Path("report.html")
+) -> None:
+    """Write a study's report."""
+    _open(folder).report(path)
+    _say(f"Wrote {path}.")
+
+
+@app.command()
+def data(
+    files: Annotated[list[str], Argument(help="Files of bars, or sample:NAME.")],
+    column: Annotated[
+        list[str] | None, Option(help="Which column is which, as close=Last or time=0. Repeatable.")
+    ] = None,
+    symbol: Annotated[str | None, Option(help="The one to read from a file of several.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
+    duplicates: Annotated[str | None, Option(help="Which repeated bar stays: first, last.")] = None,
+    drop_bad_rows: Annotated[bool, Option("--drop-bad-rows", help="Skip faulty rows.")] = False,
+    adjust: Annotated[bool, Option(help="Adjust for splits and dividends.")] = True,
+    resample: Annotated[str | None, Option(help="A larger bar size, such as 5min or 1d.")] = None,
+) -> None:
+    """Read bars as a study would, and describe them."""
+    from tuneviz.market.reading import describe_bars, read_bars
+
+    pairs = [each.partition("=") for each in column or []]
+    bars = read_bars(
+        files[0] if len(files) == 1 else files,
+        columns={role: int(name) if name.isdecimal() else name for role, _, name in pairs} or None,
+        symbol=symbol,
+        sheet=sheet,
+        day_first=day_first,
+        decimal=decimal,
+        duplicates=duplicates,
+        drop_bad_rows=drop_bad_rows,
+        adjust=adjust,
+        resample=resample,
+    )
+    _say(str(describe_bars(bars)))
+
+
+def main() -> None:
+    try:
+        app()
+    except (TunevizError, OSError) as error:
+        _say(f"Error: {error}", err=True)
+        sys.exit(1)
+
+
+def _open(folder: Path) -> "Study":
+    from tuneviz.study.study import Study
+
+    return Study.open(folder)
+
+
+def _say_status(study: "Study") -> None:
+    progress = study.progress()
+    _say(f"Status: {progress.status}\n{progress}")
+    for line in [*progress.notices, *filter(None, [progress.error])]:
+        _say(line)
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    # Text from a file or a study must not be able to send commands to the terminal.
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    typer.echo(shown, err=err)

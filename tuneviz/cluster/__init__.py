@@ -1,0 +1,1 @@
+"""The detached driver, and everything that touches Ray."""

@@ -1,0 +1,159 @@
+"""The workers of one study: keeping them busy, and noticing when one dies or hangs."""
+
+import time
+from collections.abc import Callable, Hashable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+import ray
+
+from tuneviz.agents.job import Job
+from tuneviz.agents.runner import program_key
+from tuneviz.cluster import ray_private
+from tuneviz.cluster.dispatch import Dispatcher
+from tuneviz.cluster.messages import Brief, Hello, Outcome
+from tuneviz.cluster.worker import versions
+from tuneviz.errors import TunevizError
+from tuneviz.search.events import Result, Segment
+from tuneviz.study.driver_process import Order
+from tuneviz.study.folder import stored_bars, stored_experiment
+from tuneviz.study.ledger import Ledger
+from tuneviz.study.sizing import Resources
+from tuneviz.study.store import Store
+
+N_PROGRAMS = 16
+FIRST_TIMEOUT_SECONDS = 6 * 3600
+LEAST_TIMEOUT_SECONDS = 1800
+TIMEOUT_FACTOR = 50
+
+
+@attrs.define(eq=False)
+class Member:
+    """The driver's notes on one worker."""
+
+    trial: Any
+    hello: Hello
+    device: str | None = None
+    """None until it has been briefed."""
+    programs: list[Hashable] = attrs.Factory(list)
+    segment: Segment | None = None
+    since: float = 0
+    compiles: bool = False
+    receipt: Any = None
+    """Resolves once the worker has received its segment."""
+    is_dismissed: bool = False
+
+
+class Crew:
+    def __init__(self, order: Order, asked: Resources, parallel: int, started: float) -> None:
+        self._store = store = Store(Path(order.folder))
+        # A power cut may then lose the last results, but cannot damage the database.
+        store.sql.execute("PRAGMA synchronous = NORMAL")
+        experiment = stored_experiment(store)
+        job = experiment.job(stored_bars(store))
+        code = {role: each for role, each in store.code().items() if role in attrs.fields_dict(Job)}
+        brief = Brief(
+            job=job, code=code, working_folder=order.working_folder, import_path=order.import_path
+        )
+        self._brief = ray.put(brief)
+        self._asked = asked
+        self._slowest_seconds = 0.0
+        self._shown: object = None
+        self.uses_tensorflow = experiment.problem not in ("trainer", "strategy")
+        self.n_trials = experiment.method.n_trials(experiment.space)
+        self.dispatcher = Dispatcher(Ledger(store, parallel, started), partial(program_key, job))
+
+    def receive(self, member: Member, outcome: Outcome) -> None:
+        if member.segment:
+            self._slowest_seconds = max(self._slowest_seconds, time.monotonic() - member.since)
+            self.dispatcher.finish(outcome, member.device or "")
+            member.segment = None
+
+    def lose(self, member: Member, cause: str | None) -> None:
+        if member.segment:
+            blame = cause if _was_at_work(member) else None
+            self.dispatcher.lose(member.segment, member.device or "", blame)
+
+    def work(self, members: list[Member], step: Callable[[Any], None], waiting_for: str) -> bool:
+        """Do one round of the driver's work; return whether the study is over."""
+        ledger = self.dispatcher.ledger
+        for member in members:
+            if member.segment and time.monotonic() - member.since > self._timeout_seconds():
+                self._dismiss(member)
+        members = [member for member in members if not member.is_dismissed]
+        ledger.obey_commands()
+        for member in members:
+            if not member.segment:
+                self._assign(member, members, step)
+        self.dispatcher.flush()
+        self._show(members, waiting_for)
+        is_busy = any(member.segment for member in members) or self.dispatcher.n_waiting(1)
+        return not is_busy and ledger.close()
+
+    def _assign(self, member: Member, members: list[Member], step: Callable[[Any], None]) -> None:
+        actor = ray_private.actor_of(member.trial)
+        if member.device is None:
+            member.device = self._checked_device(member.hello)
+            actor.brief.remote(self._brief)
+        others = {key for other in members if other is not member for key in other.programs}
+        if not (choice := self.dispatcher.next_for(member.programs, others)):
+            return
+        key, assignment = choice
+        member.receipt = actor.assign.remote(assignment)
+        step(member.trial)
+        member.segment, member.since = assignment.segment, time.monotonic()
+        member.compiles = assignment.compiles and self.uses_tensorflow
+        member.programs = [*(each for each in member.programs if each != key), key][-N_PROGRAMS:]
+
+    def _checked_device(self, hello: Hello) -> str:
+        for package, own in versions().items():
+            if (theirs := hello.versions[package]).split(".")[:2] != own.split(".")[:2]:
+                raise TunevizError(
+                    f"A node of the cluster has {package} {theirs}, and this machine has {own}. "
+                    "Install the same version on both."
+                )
+        if not self.uses_tensorflow:
+            return f"GPU {', '.join(hello.gpus)} (offered)" if hello.gpus else "CPU"
+        if self._asked.gpus_per_worker and hello.tensorflow_device == "CPU":
+            raise TunevizError(
+                "A worker was given a GPU that TensorFlow cannot use. Install tuneviz with its "
+                "`gpu` extra, or pass gpus_per_worker=0 to run on the CPU."
+            )
+        return hello.tensorflow_device or "CPU"
+
+    def _timeout_seconds(self) -> float:
+        if self._asked.segment_timeout:
+            return self._asked.segment_timeout
+        if not self._slowest_seconds:
+            return FIRST_TIMEOUT_SECONDS
+        return max(LEAST_TIMEOUT_SECONDS, TIMEOUT_FACTOR * self._slowest_seconds)
+
+    def _dismiss(self, member: Member) -> None:
+        assert member.segment
+        error = (
+            f"It was still running after {self._timeout_seconds():,.0f} s, so it counts as hung. "
+            "Pass a longer `segment_timeout` if segments can take that long."
+        )
+        result = Result(id=member.segment.id, error=error)
+        self.dispatcher.finish(Outcome(result, None), member.device or "")
+        member.segment, member.is_dismissed = None, True
+        ray.kill(ray_private.actor_of(member.trial))
+
+    def _show(self, members: list[Member], waiting_for: str) -> None:
+        busy = [member for member in members if member.segment]
+        phase = "Compiling" if busy and all(member.compiles for member in busy) else "Training"
+        shown = {"phase": phase if members else waiting_for, "devices": [m.device for m in members]}
+        if shown != self._shown:
+            self._store.set_facts(**shown)
+            self._shown = shown
+
+
+def _was_at_work(member: Member) -> bool:
+    """False if the worker was dead before its segment came, or its whole node was lost."""
+    try:
+        ray.get(member.receipt, timeout=1)
+    except ray.exceptions.RayError:
+        return False
+    return any(node["Alive"] for node in ray.nodes() if node["NodeID"] == member.hello.node)

@@ -1,0 +1,68 @@
+"""Environment variables, which are the only way to set much of Ray, Tune and TensorFlow."""
+
+import os
+import secrets
+from importlib.metadata import version
+
+from tuneviz.cluster.scratch import compile_cache, private_folder
+from tuneviz.study.sizing import MAX_WORKERS, Resources
+
+ONE_THREAD = dict.fromkeys(
+    [
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "TF_NUM_INTRAOP_THREADS",
+        "TF_NUM_INTEROP_THREADS",
+    ],
+    "1",
+)
+
+_TUNE = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
+    "TUNE_GLOBAL_CHECKPOINT_S": "inf",
+    "TUNE_MAX_PENDING_TRIALS_PG": str(MAX_WORKERS),
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
+    "TUNE_WARN_THRESHOLD_S": "3600",
+    # Tune raises if either of these has a value.
+    "TUNE_RESULT_DIR": "",
+    "RAY_AIR_LOCAL_CACHE_DIR": "",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+_LOCAL_RAY = {
+    "RAY_AUTH_MODE": "token",
+    # Despite its name, this keeps Ray on the loopback address on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_ROTATION_MAX_BYTES": str(8 * 2**20),
+    "RAY_ROTATION_BACKUP_COUNT": "1",
+    # Enough for the notebook and the driver to come first.
+    "RAY_worker_niceness": "5",
+    # These feed a dashboard that is not there, and grow with every call.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
+
+
+def driver_environment(resources: Resources) -> dict[str, str]:
+    if resources.address:
+        return ONE_THREAD | _TUNE
+    return ONE_THREAD | _TUNE | _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+def worker_environment() -> dict[str, str]:
+    """What TensorFlow must find when it is imported. The paths are those of the worker's node."""
+    cache = (
+        f"--tf_xla_persistent_cache_directory={compile_cache()} "
+        f"--tf_xla_persistent_cache_prefix=tf{version('tensorflow')}"
+    )
+    return ONE_THREAD | {
+        "KERAS_HOME": str(private_folder() / "keras"),
+        "CUDA_CACHE_PATH": str(private_folder() / "cuda"),
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "TF_XLA_FLAGS": f"{cache} {os.environ.get('TF_XLA_FLAGS', '')}".strip(),
+    }

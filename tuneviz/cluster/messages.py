@@ -1,0 +1,43 @@
+"""What the driver and a worker tell each other."""
+
+import attrs
+
+from tuneviz.agents.job import Job
+from tuneviz.search.events import Result, Segment
+
+
+@attrs.frozen(kw_only=True)
+class Hello:
+    """A new worker is ready."""
+
+    versions: dict[str, str]
+    node: str
+    gpus: list[str]
+    """Those that Ray gave it."""
+    tensorflow_device: str | None
+
+
+@attrs.frozen(kw_only=True)
+class Brief:
+    """The study, told once to each worker; Ray sends it once to each node."""
+
+    job: Job
+    code: dict[str, bytes]
+    """The job's user code, which only workers unpickle."""
+    working_folder: str
+    import_path: list[str]
+
+
+@attrs.frozen
+class Assignment:
+    segment: Segment
+    states: list[bytes] = attrs.field(repr=False)
+    """Packed: the parent's if there is one, then the opponents'."""
+    compiles: bool
+    """Whether its program is new to the worker."""
+
+
+@attrs.frozen
+class Outcome:
+    result: Result
+    state: bytes | None = attrs.field(repr=False)

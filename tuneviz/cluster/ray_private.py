@@ -1,0 +1,25 @@
+"""Every private name of Ray that tuneviz uses. A contract test holds Ray to each of them."""
+
+from typing import Any
+
+
+def start_lean() -> None:
+    """Keep a local Ray from starting three processes that a study has no use for.
+
+    One of them, the API server, asks cloud metadata addresses who hosts it, even with the
+    dashboard and usage statistics off.
+    """
+    from ray._private.node import Node
+
+    for name in "start_api_server", "start_monitor", "start_log_monitor":
+        getattr(Node, name)  # raises if Ray has renamed it, in place of starting it after all
+        setattr(Node, name, lambda *_, **__: None)
+
+
+def actor_of(trial: Any) -> Any:
+    return trial.temporary_state.ray_actor
+
+
+def step(controller: Any, trial: Any) -> None:
+    """Have Tune run one more step of a trial that its scheduler left waiting with NOOP."""
+    controller._tune_controller._schedule_trial_train(trial)

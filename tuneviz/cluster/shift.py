@@ -1,0 +1,128 @@
+"""One driver's time in charge of a study: taking it over, watching for a stop, and leaving."""
+
+import errno
+import json
+import os
+import sqlite3
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import attrs
+
+from tuneviz.cluster.janitor import start_janitor, sweep
+from tuneviz.cluster.scratch import new_session_folder
+from tuneviz.errors import TunevizError
+from tuneviz.study.driver_process import LOG, Order
+from tuneviz.study.run_record import driver_lock, gate, read_run, update_run, write_run
+from tuneviz.study.store import Store
+
+POLL_SECONDS = 0.05
+RESERVE = "reserve"
+RESERVE_BYTES = 256 * 1024
+"""Given back when the disk fills, so that the reason for stopping can still be stored."""
+
+
+class Shift:
+    """A thread awaits the order, so that Ray can start meanwhile, and then watches for a stop."""
+
+    def __init__(self) -> None:
+        if sys.platform != "win32" and os.getsid(0) != os.getpid():
+            # Leaving ends every process of the session, which must therefore be the driver's own.
+            raise SystemExit("The driver is started by tuneviz, not by hand.")
+        self.order: Order | None = None
+        self.started = time.monotonic()
+        self.has_order = threading.Event()
+        self._scratch: Path | None = None
+        self._leaving = threading.Lock()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def scratch_folder(self) -> Path:
+        """Make a temporary folder that goes when the driver does."""
+        with self._leaving:
+            self._scratch, self._scratch_lock = new_session_folder()
+            self._janitor = start_janitor(self._scratch)
+        return self._scratch
+
+    def fail(self, error: BaseException) -> NoReturn:
+        # Even a failure to start Ray belongs in the study, so the order is awaited; if it is
+        # slow to come then this is a standby, which is better replaced.
+        self.has_order.wait(5)
+        with suppress(OSError):
+            traceback.print_exception(error)
+        if _is_disk_full(error):
+            self.leave("stopped", "The disk is full. Free some space, then resume the study.")
+        if isinstance(error, TunevizError):
+            self.leave("failed", str(error))
+        self.leave("failed", f"The driver failed with {error!r}; {LOG} in the folder has more.")
+
+    def leave(self, status: str | None = None, error: str | None = None) -> NoReturn:
+        """End from any thread. The store is safe at every moment, so nothing needs unwinding."""
+        self._leaving.acquire()
+        try:
+            if self.order:
+                self._sign_off(Path(self.order.folder), status, error)
+        finally:
+            if self._scratch:
+                sweep(self._scratch, spare=self._janitor.pid)
+                self._janitor.kill()
+                self._janitor.wait()
+            os._exit(0)
+
+    def _watch(self) -> None:
+        try:
+            if not (line := sys.stdin.readline().strip()):
+                self.leave()
+            order = Order(**json.loads(line))
+            self.started = time.monotonic()
+            with Store(Path(order.folder)) as store:
+                self._take_charge(store, order)
+                while store.folder.is_dir() and not read_run(store).stop_asked:
+                    time.sleep(POLL_SECONDS)
+            self.leave("stopped")
+        except Exception as error:
+            self.has_order.set()
+            self.fail(error)
+
+    def _take_charge(self, store: Store, order: Order) -> None:
+        self._lock = driver_lock(store.folder)
+        with gate(store.folder):
+            if read_run(store).pid != _launched_pid():
+                self.leave()
+            self._lock.acquire(blocking=False)
+        self.order = order
+        update_run(store, locked=True)
+        # Unlinked first, since writing through a link would overwrite its target.
+        for name in LOG, RESERVE:
+            (store.folder / name).unlink(missing_ok=True)
+        (store.folder / RESERVE).write_bytes(os.urandom(RESERVE_BYTES))
+        with (store.folder / LOG).open("ab") as log:
+            for stream in sys.stdout, sys.stderr:
+                os.dup2(log.fileno(), stream.fileno())
+        self.has_order.set()
+
+    @staticmethod
+    def _sign_off(folder: Path, status: str | None, error: str | None) -> None:
+        (folder / RESERVE).unlink(missing_ok=True)
+        with Store(folder) as store, store.transaction():
+            if status and (run := read_run(store)).status == "running":
+                write_run(store, attrs.evolve(run, status=status, error=error))
+
+
+def _launched_pid() -> int:
+    # On Windows, the python.exe of a virtual environment starts the real one as its child.
+    return (
+        os.getppid() if sys.platform == "win32" and sys.prefix != sys.base_prefix else os.getpid()
+    )
+
+
+def _is_disk_full(error: BaseException | None) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return True
+    return error is not None and _is_disk_full(error.__cause__)

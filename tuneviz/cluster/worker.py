@@ -1,0 +1,77 @@
+"""The Tune trainable: a worker that stays warm, and runs one segment in each step."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import attrs
+import ray
+from ray import tune
+
+from tuneviz.agents import runner
+from tuneviz.cluster.environment import worker_environment
+from tuneviz.cluster.messages import Assignment, Brief, Hello, Outcome
+from tuneviz.cluster.scratch import compile_cache, trim_cache
+from tuneviz.errors import TunevizError
+from tuneviz.search.events import Result
+from tuneviz.study.checkpoints import pack, unpack
+from tuneviz.study.folder import load_code
+
+PACKAGES = "tuneviz-rl", "tensorflow", "numpy", "pandas"
+
+
+def versions() -> dict[str, str]:
+    return {package: version(package) for package in PACKAGES}
+
+
+class Worker(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        self._assignment: Assignment | None = None
+        self._brief: Brief | None = None
+        self._runner: runner.Runner | None = None
+
+    def brief(self, brief: Brief) -> None:
+        self._brief = brief
+
+    def assign(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+
+    def step(self) -> dict[str, Any]:
+        """Run the assigned segment; the first step has none, and gets the process ready."""
+        assignment, self._assignment = self._assignment, None
+        try:
+            return {"message": self._run(assignment) if assignment else self._get_ready()}
+        except TunevizError as error:
+            return {"message": error}
+
+    def _get_ready(self) -> Hello:
+        gpus = [str(id) for id in ray.get_gpu_ids()]
+        os.environ.update(worker_environment() | ({} if gpus else {"CUDA_VISIBLE_DEVICES": "-1"}))
+        device = None
+        if self.config["tensorflow"]:
+            runner.warm_up(compile_default=self.config["compile"])
+            device = runner.device()
+        node = ray.get_runtime_context().get_node_id()
+        return Hello(versions=versions(), node=node, gpus=gpus, tensorflow_device=device)
+
+    def _run(self, assignment: Assignment) -> Outcome:
+        self._runner = self._runner or self._new_runner()
+        segment, states = assignment.segment, [unpack(each) for each in assignment.states]
+        parent = states.pop(0) if segment.parent else None
+        result, state = self._runner.run(segment, parent, states)
+        if assignment.compiles:
+            trim_cache(compile_cache())
+        try:
+            return Outcome(result, None if state is None else pack(state))
+        except ValueError as error:
+            return Outcome(Result(id=segment.id, error=f"The state cannot be saved: {error}"), None)
+
+    def _new_runner(self) -> runner.Runner:
+        assert self._brief
+        # On another machine the caller's folders need not exist.
+        with suppress(OSError):
+            os.chdir(self._brief.working_folder)
+        sys.path += [entry for entry in self._brief.import_path if entry not in sys.path]
+        return runner.Runner(attrs.evolve(self._brief.job, **load_code(self._brief.code)))

@@ -1,0 +1,102 @@
+"""Starting, awaiting and stopping a study's driver."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+import psutil
+
+from tuneviz.errors import TunevizError
+from tuneviz.study import standby
+from tuneviz.study.checkpoints import Checkpoints
+from tuneviz.study.driver_process import DriverProcess, Order
+from tuneviz.study.run_record import (
+    Run,
+    current_run,
+    current_run_in_gate,
+    gate,
+    update_run,
+    write_run,
+)
+from tuneviz.study.sizing import Resources
+from tuneviz.study.store import Store
+from tuneviz.trust import is_trusted, remember
+
+POLL_SECONDS = 0.05
+STOP_SECONDS = 10.0
+"""How long a driver may ignore a request to stop before it is killed."""
+
+
+def launch(store: Store, resources: Resources) -> None:
+    order = Order.for_study(store.folder)
+    with gate(store.folder):
+        if (run := current_run_in_gate(store)).status == "running":
+            raise TunevizError(f"The study in {store.folder} is running (process {run.pid}).")
+        driver = standby.take(resources) or DriverProcess(resources)
+        try:
+            with store.transaction():
+                write_run(store, Run.launched(store.folder, driver.pid))
+                store.set_facts(resources=attrs.asdict(resources), phase="Starting Ray", devices=[])
+        except BaseException:
+            driver.dismiss()
+            raise
+        driver.give(order)
+    if resources.address:
+        remember(resources.address.encode())
+
+
+def resources_to_resume(store: Store, asked: dict[str, Any]) -> Resources:
+    """What was asked for last time, except where the user asks for something else now."""
+    stored = store.fact("resources", {})
+    if asked.get("address") is not None:
+        if stored.get("address") != (None if asked["address"] == "local" else asked["address"]):
+            stored = {}
+    elif (address := stored.get("address")) and not is_trusted(address.encode()):
+        # Joining a cluster shows it the user's token, so a folder alone cannot pick one.
+        raise TunevizError(
+            f"This study last ran on the cluster at {address!r}, which you have not used. Pass "
+            "that as `address` to join it, or address='local' to run here."
+        )
+    given = {name: value for name, value in asked.items() if value is not None}
+    return Resources.of(stored | given)
+
+
+def is_complete(store: Store) -> bool:
+    """Whether a driver would find nothing to do."""
+    return (
+        current_run(store).status == "finished"
+        and not store.unanswered()
+        and ((best := store.best()) is None or Checkpoints(store).read(best) is not None)
+    )
+
+
+def wait(folder: Path, timeout: float | None = None) -> Run:
+    """Return the run once it has ended, or as it is after `timeout` seconds."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while True:
+        with Store(folder) as store:
+            run = current_run(store)
+        if run.status != "running" or time.monotonic() >= deadline:
+            return run
+        time.sleep(POLL_SECONDS)
+
+
+def stop(folder: Path, *, wait_for_it: bool) -> None:
+    with Store(folder) as store:
+        if current_run(store).status != "running":
+            return
+        update_run(store, stop_asked=True)
+    if not wait_for_it:
+        return
+    run = wait(folder, STOP_SECONDS)
+    if run.stop_asked and (process := run.process()):
+        with suppress(psutil.Error):
+            process.kill()
+        run = wait(folder, STOP_SECONDS)
+    if run.stop_asked and run.status == "running":
+        raise TunevizError(
+            f"The driver (process {run.pid}) does not stop, and cannot be ended from here. It may "
+            "belong to another user, container or machine."
+        )

@@ -1,0 +1,42 @@
+"""Which checkpoints stay on disk."""
+
+from collections.abc import Callable
+
+from tuneviz.search.events import Result, Segment, SegmentId
+
+N_LEADERS = 32
+
+
+class Retention:
+    """Keeps what the search still needs, and the best state of each of the best trials."""
+
+    def __init__(self, on_disk: set[SegmentId]) -> None:
+        self.on_disk = on_disk
+        self._n_kept = 0
+        self._leaders: dict[int, tuple[tuple[float, ...], SegmentId]] = {}
+
+    @property
+    def leaders(self) -> set[SegmentId]:
+        return {id for _, id in self._leaders.values()}
+
+    def record(self, segment: Segment, result: Result) -> None:
+        if result.score is None:
+            return
+        trial, place = segment.id
+        entry = (result.score, segment.start_steps + segment.steps, -trial, -place), segment.id
+        self._leaders[trial] = max(entry, self._leaders.get(trial, entry))
+        if len(self._leaders) > N_LEADERS:
+            del self._leaders[min(self._leaders, key=self._leaders.__getitem__)]
+
+    def spare(self, needed: Callable[[], set[SegmentId]], *, now: bool) -> set[SegmentId]:
+        """Return the checkpoints to delete.
+
+        Asking what is needed costs as much as there is, so it waits until a quarter more has
+        piled up; that keeps the cost for each segment level.
+        """
+        if not now and len(self.on_disk) <= 1.25 * self._n_kept + 4:
+            return set()
+        spare = self.on_disk - needed() - self.leaders
+        self.on_disk -= spare
+        self._n_kept = len(self.on_disk)
+        return spare

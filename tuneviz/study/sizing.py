@@ -1,0 +1,133 @@
+"""How many workers to run, from what the machine or its container really grants."""
+
+import ctypes
+import math
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import psutil
+
+from tuneviz.errors import TunevizError, did_you_mean
+
+MAX_WORKERS = 1024
+GIGABYTE = 2**30
+RESERVED_BYTES = GIGABYTE
+"""For Jupyter, the kernel, the driver and Ray."""
+WORKER_BYTES = 0.9 * GIGABYTE
+"""What a worker that runs TensorFlow grows to."""
+LEAST_WORKER_BYTES = 0.15 * GIGABYTE
+"""What any worker takes before it has done anything."""
+
+
+@attrs.frozen(kw_only=True)
+class Resources:
+    """Where a study is asked to run. None leaves the choice to the machine."""
+
+    workers: int | None = None
+    gpus_per_worker: float | None = None
+    address: str | None = None
+    segment_timeout: float | None = None
+
+    @staticmethod
+    def of(asked: Mapping[str, Any]) -> "Resources":
+        """Return the request in plain types, or raise if it can never be met."""
+        known = attrs.fields_dict(Resources)
+        for name in asked.keys() - known.keys():
+            raise TunevizError(f"`{name}` is not a way to run a study{did_you_mean(name, known)}")
+        workers, gpus, address, timeout = map(asked.get, known)
+        if timeout is not None and not _is_within(timeout, 0.001, math.inf):
+            raise TunevizError(f"`segment_timeout` must be a number of seconds, not {timeout!r}.")
+        if workers is not None and (not _is_within(workers, 1, MAX_WORKERS) or workers % 1):
+            raise TunevizError(
+                f"`workers` must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}."
+            )
+        if gpus is not None and not (_is_within(gpus, 0, 0) or _is_within(gpus, 0.01, 1)):
+            raise TunevizError(
+                f"`gpus_per_worker` must be 0, or a share of one GPU from 0.01 to 1, not {gpus!r}."
+            )
+        if address is None or address == "local":
+            address = None
+            _check_machine(workers or 1, gpus)
+        elif not re.fullmatch(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", str(address)):
+            # The text is not repeated, since a URL can hold a password.
+            raise TunevizError(
+                "`address` must be 'auto' or the HOST:PORT that `ray start` printed, such as "
+                "'10.0.0.1:6379'. A study is driven from a node of the cluster, so ray:// and "
+                "http:// addresses do not work."
+            )
+        return Resources(
+            workers=workers and int(workers),
+            gpus_per_worker=None if gpus is None else float(gpus),
+            address=address,
+            segment_timeout=timeout and float(timeout),
+        )
+
+
+def default_workers(root: Path = Path("/")) -> int:
+    """One for each CPU that memory allows, leaving one to the notebook on larger machines."""
+    cpus = math.floor(granted_cpus(root))
+    by_memory = (granted_bytes(root) - RESERVED_BYTES) // WORKER_BYTES
+    return max(1, int(min(cpus - (cpus > 4), by_memory)))
+
+
+def granted_cpus(root: Path = Path("/")) -> float:
+    affinity = getattr(os, "sched_getaffinity", None)
+    limits: list[float] = [len(affinity(0)) if affinity else os.cpu_count() or 1]
+    for group in _control_groups(root, "cpu"):
+        quota = _numbers(group / "cpu.max") or [
+            *_numbers(group / "cpu.cfs_quota_us"),
+            *_numbers(group / "cpu.cfs_period_us"),
+        ]
+        if len(quota) == 2:
+            limits.append(quota[0] / quota[1])
+    return min(limits)
+
+
+def granted_bytes(root: Path = Path("/")) -> int:
+    limits = [psutil.virtual_memory().total]
+    for group in _control_groups(root, "memory"):
+        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _control_groups(root: Path, controller: str) -> list[Path]:
+    """The cgroup folders, of either version, whose limits bind this process."""
+    listing, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    groups = []
+    for line in listing.read_text().splitlines() if listing.is_file() else []:
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(name.lstrip("/"))
+            base = mount / controller if controllers else mount
+            groups += [base / each for each in (own, *own.parents)]
+    return groups
+
+
+def _numbers(file: Path) -> list[int]:
+    """The limits in a cgroup file, in which "max" and -1 stand for none."""
+    words = file.read_text().split() if os.access(file, os.R_OK) else []
+    return [int(word) for word in words if word.isdigit()]
+
+
+def _is_within(value: Any, low: float, high: float) -> bool:
+    return hasattr(value, "__float__") and not isinstance(value, bool) and low <= value <= high
+
+
+def _check_machine(workers: int, gpus: float | None) -> None:
+    if workers > 1 and workers * LEAST_WORKER_BYTES > (memory := granted_bytes()):
+        raise TunevizError(
+            f"{workers} workers do not fit in this machine's {memory / GIGABYTE:.1f} GB of memory; "
+            f"{default_workers()} would suit it."
+        )
+    if gpus:
+        try:
+            ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        except OSError:
+            raise TunevizError(
+                "`gpus_per_worker` asks for a GPU, but this machine has no NVIDIA driver. "
+                "Leave it out to run on the CPU."
+            ) from None

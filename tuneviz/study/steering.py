@@ -1,0 +1,68 @@
+"""Commands on their way from the user to the search."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tuneviz.errors import TunevizError
+from tuneviz.search.events import Command
+from tuneviz.settings.fields import Field
+from tuneviz.settings.schema import coerce
+from tuneviz.study.experiment import Experiment
+from tuneviz.study.run_record import current_run, read_run
+from tuneviz.study.store import Store
+
+if TYPE_CHECKING:
+    from tuneviz.search.search import Search
+
+ANSWER_SECONDS = 5.0
+
+
+def new_search(experiment: Experiment, parallel: int, folder: Path | None = None) -> "Search":
+    from tuneviz.search.search import Search
+
+    return Search(
+        experiment.method,
+        experiment.space,
+        steps=experiment.trial_steps,
+        segment_steps=experiment.segment_steps,
+        seed=experiment.seed,
+        parallel=parallel,
+        folder=folder,
+    )
+
+
+def whole(name: str, value: Any) -> int:
+    return coerce(name, Field(label=name, help="", type=int, low=0, high=2**53), value)
+
+
+def steer(store: Store, experiment: Experiment, command: Command) -> None:
+    """Leave the command for the driver, which obeys it now or when it next runs."""
+    # A driver at work answers within a moment; otherwise the history has to be replayed here.
+    is_served = _is_serving(store)
+    if not is_served and (refusal := _refusal(store, experiment, command)):
+        raise TunevizError(refusal)
+    ticket = store.post(command)
+    deadline = time.monotonic() + ANSWER_SECONDS
+    while is_served and ticket in store.unanswered() and time.monotonic() < deadline:
+        time.sleep(0.02)
+        is_served = _is_serving(store)
+    if refusal := store.refusal(ticket):
+        raise TunevizError(refusal)
+
+
+def _is_serving(store: Store) -> bool:
+    is_running = current_run(store).status == read_run(store).status == "running"
+    return is_running and bool(store.fact("devices"))
+
+
+def _refusal(store: Store, experiment: Experiment, command: Command) -> str | None:
+    search = new_search(experiment, store.fact("parallel", 1))
+    with store.transaction():
+        events, waiting = list(store.events()), store.unanswered()
+    for event in events:
+        search.record(event)
+    for earlier in waiting.values():
+        if not search.refusal(earlier):
+            search.record(earlier)
+    return search.refusal(command)
