@@ -1,4 +1,4 @@
-"""PPO, and A2C as its special case: one pass over the whole batch, where no ratio needs clipping."""
+"""PPO, and A2C as its special case: one pass over the batch, where no ratio needs clipping."""
 
 from typing import Any, ClassVar, NamedTuple
 

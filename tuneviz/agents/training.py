@@ -19,6 +19,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.search.events import Segment
 from tuneviz.settings.fields import fields_of
 from tuneviz.settings.schema import agent_settings
+from tuneviz.settings.space import Point
 from tuneviz.settings.trainer import A2c, Dqn, Ppo, Trainer
 
 _WHOLE_NUMBERS = ("num_epochs", "target_update_period")
@@ -55,7 +56,7 @@ class AgentTrainer:
                 "Lower `trainer.opt_learn_rate` or `env.reward_scale`."
             )
         evaluating = perf_counter()
-        outcome = self._problem.evaluate(settings, model.weights)
+        outcome = self.evaluate(segment.point, trained)
         finished = perf_counter()
         speed = {
             "steps_per_second": n_updates * trainer.batch_steps / (finished - started),
@@ -65,6 +66,11 @@ class AgentTrainer:
         }
         learning = {name: float(value) for name, value in metrics.items()}
         return attrs.evolve(outcome, state=trained, metrics=outcome.metrics | learning | speed)
+
+    def evaluate(self, point: Point, state: State) -> Outcome:
+        """Score a state without training it."""
+        settings = agent_settings(self._job.space.values(point))
+        return self._problem.evaluate(settings, state["weights"])
 
 
 def _learner(trainer: Trainer, network: Network) -> Learner:

@@ -129,8 +129,8 @@ class Experiment:
             raise TunevizError(f"`data_options` do not suit `read_bars`: {error}") from error
         return with_features(bars, self.features)
 
-    def job(self, bars: "pd.DataFrame | None") -> "Job":
-        """Return what workers need, without the test bars; raise if the bars do not suit."""
+    def job(self, bars: "pd.DataFrame | None", *, check: bool = True) -> "Job":
+        """Return what workers need, without the test bars. `check` raises if it cannot run."""
         from tuneviz.agents.job import Job
         from tuneviz.study.preflight import check_fit
 
@@ -145,7 +145,8 @@ class Experiment:
         if bars is not None:
             test = self.space.evaluation().periods(len(bars)).test
             job = attrs.evolve(job, bars=bars.iloc[: test.start].copy(), n_bars=len(bars))
-        check_fit(job)
+        if check:
+            check_fit(job)
         return job
 
     def start(self, folder: str | os.PathLike[str], **resources: Any) -> "Study":

@@ -19,7 +19,7 @@ def check_fit(job: Job) -> None:
     elif job.strategy is not None:
         if job.space.evaluation().fill_delay not in (None, 1):
             raise TunevizError(
-                "backtrader fills a strategy's orders at the next open; remove `evaluation.fill_delay`."
+                "A strategy's orders fill at the next open; remove `evaluation.fill_delay`."
             )
     else:
         envs = {agent_settings(job.space.values(point)).env: None for point in _edges(job.space)}
