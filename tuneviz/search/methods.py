@@ -1,13 +1,15 @@
 """The search methods and their options, as plain values. `Search` carries them out."""
 
+import itertools
+import json
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import attrs
 
 from tuneviz.errors import TunevizError, did_you_mean
-from tuneviz.settings.distributions import Choice, Distribution, Int, to_data
+from tuneviz.settings.distributions import Choice, Distribution, Int, plain, to_data
 from tuneviz.settings.fields import fields_of, setting
 from tuneviz.settings.schema import coerce
 from tuneviz.settings.space import Point, Space
@@ -22,9 +24,20 @@ class Method:
 
     kind: ClassVar[str]
 
+    def __new__(cls, *values: Any, **options: Any) -> Self:
+        known = fields_of(cls)
+        for name in options:
+            if name not in known:
+                hint = did_you_mean(name, known)
+                raise TunevizError(f"`{name}` is not an option of {cls.__name__}{hint}")
+        return super().__new__(cls)
+
     def __attrs_post_init__(self) -> None:
-        for name, field in fields_of(type(self)).items():
-            object.__setattr__(self, name, coerce(name, field, getattr(self, name)))
+        for name in fields_of(type(self)):
+            object.__setattr__(self, name, self._coerced(name, getattr(self, name)))
+
+    def _coerced(self, name: str, value: Any) -> Any:
+        return coerce(name, fields_of(type(self))[name], value)
 
     def check(self, space: Space) -> None:
         """Raise if the method cannot search this space."""
@@ -116,6 +129,28 @@ class Grid(Method):
         return sorted({low, high, *(value for value in inner if value in distribution)})
 
 
+def _sampler() -> Any:
+    return setting(
+        "tpe", "Sampler", "Which of Optuna's samplers proposes settings, such as 'tpe' or 'qmc'."
+    )
+
+
+def _smoothing(default: float) -> Any:
+    return setting(
+        default, "Smoothing",
+        "Trials are ranked by a mean of their scores, in which each score weighs this times the "
+        "next. 0 takes the last score alone.",
+        low=0, high=1,
+    )  # fmt: skip
+
+
+def _check_sampler(space: Space, sampler: str, options: Mapping[str, Any] | None = None) -> None:
+    if sampler != "tpe" or options:
+        from tuneviz.search.advisor import check_sampler  # Optuna is slow to import.
+
+        check_sampler(space, sampler, options)
+
+
 @attrs.frozen(repr=False)
 class TPE(Method):
     """Optuna proposes settings from the results so far, and weak trials stop early."""
@@ -126,9 +161,74 @@ class TPE(Method):
     prune: bool = setting(
         True, "Stop weak trials", "Whether trials that trail their peers stop early.", common=True
     )
+    grace: float = setting(
+        0.1, "Grace", "The share of its steps that every trial gets, in whole segments.",
+        low=0, high=1,
+    )  # fmt: skip
+    reduction: int = setting(
+        3, "Reduction",
+        "At each comparison one trial in this many goes on, to this many times the steps.",
+        low=2, high=100,
+    )  # fmt: skip
+    smoothing: float = _smoothing(0.3)
+    startup_trials: int | None = setting(
+        None, "Start-up trials",
+        "Results to gather at random first. None takes a quarter of the trials, at most 10.",
+        low=1,
+    )  # fmt: skip
+    sampler: str = _sampler()
+    sampler_options: Any = setting(  # noqa: RUF009
+        None, "Sampler options", "A dict of keyword arguments for the sampler, as plain data."
+    )
+
+    @property
+    def n_startup(self) -> int:
+        return self.startup_trials or min(10, math.ceil(self.trials / 4))
+
+    def check(self, space: Space) -> None:
+        if self.startup_trials and self.startup_trials >= self.trials:
+            raise TunevizError(
+                f"With {self.startup_trials} `startup_trials`, all {self.trials} trials would be "
+                "random; lower it, or use tv.Random()."
+            )
+        _check_sampler(space, self.sampler, self.sampler_options)
 
     def n_trials(self, space: Space) -> int:
         return self.trials
+
+    def rungs(self, steps: int, segment_steps: int) -> list[int]:
+        """Return the steps at which trials are compared."""
+        total = math.ceil(steps / segment_steps)
+        rungs, segments = [], max(1, round(self.grace * total))
+        # After the first comparison, one in the second half would save too little.
+        while self.prune and segments < total and (not rungs or 2 * segments <= total):
+            rungs.append(segments * segment_steps)
+            segments *= self.reduction
+        return rungs
+
+    def survivors(self, n_trials: int) -> int:
+        return math.ceil(n_trials / self.reduction)
+
+    def planned_steps(self, space: Space, steps: int, segment_steps: int) -> int:
+        total, n_trials, start = 0, self.trials, 0
+        for end in *self.rungs(steps, segment_steps), steps:
+            total += n_trials * (end - start)
+            n_trials, start = self.survivors(n_trials), end
+        return total
+
+    def _coerced(self, name: str, value: Any) -> Any:
+        if name != "sampler_options" or value is None:
+            return super()._coerced(name, value)
+        try:
+            return json.loads(json.dumps(dict(value), allow_nan=False))
+        except (TypeError, ValueError):
+            raise TunevizError(
+                f"`sampler_options` must be a dict of numbers, text and lists, not {value!r}."
+            ) from None
+
+
+def _share(default: float | None, label: str, help: str) -> Any:
+    return setting(default, label, help, low=0, high=1)
 
 
 @attrs.frozen(repr=False)
@@ -153,37 +253,141 @@ class PBT(Method):
         "proposes from past gains.",
         common=True,
     )  # fmt: skip
+    fraction: float = setting(
+        0.25, "Share replaced",
+        "Under truncation, this share of the members, rounded up, copy one of as many leaders.",
+        low=0, high=0.5,
+    )  # fmt: skip
+    starters: int | None = setting(
+        None, "Starters",
+        "Members in the first round, of which the best go on. None takes the population.",
+        low=1, high=8 * MAX_POPULATION,
+    )  # fmt: skip
+    smoothing: float = _smoothing(0.3)
+    burn_in_steps: int = setting(
+        0, "Burn-in (steps)", "No member copies another before it has trained this long.", low=0
+    )
+    ready_steps: int | None = setting(
+        None, "Ready after (steps)",
+        "Steps between a member's chances to copy, and after a copy before it can be a parent. "
+        "None takes one segment, or two under Elo.",
+        low=1,
+    )  # fmt: skip
+    min_gap: float = setting(
+        0.0, "Minimum gap", "A member copies only one whose score leads by more than this.", low=0
+    )
+    significance: float = _share(0.05, "Significance", "The t-test's two-sided level.")
+    elo_threshold: float = setting(
+        0.47, "Elo threshold", "A member copies a rival if its chance of winning is below this.",
+        low=0, high=0.5,
+    )  # fmt: skip
+    elo_k: float = setting(
+        64.0, "Elo step",
+        "The most that a round can move a rating; it is shared among the member's matches.",
+        positive=True, high=800,
+    )  # fmt: skip
+    inheritance: float | None = _share(
+        None, "Inheritance",
+        "Each mutable setting's chance of coming from the parent. None takes 1, or 0.5 under Elo.",
+    )  # fmt: skip
+    mutation_chance: float = _share(
+        1.0, "Mutation chance", "Each mutable setting's chance of being explored after a copy."
+    )
+    resample_chance: float = _share(
+        0.1, "Resample chance", "The chance that a new draw replaces a perturbation or noise."
+    )
+    first_step: float = _share(
+        0.2, "First step", "How far the first mutations move a setting, as a share of its range."
+    )
+    last_step: float = _share(0.05, "Last step", "The same for the last; steps shrink evenly.")
+    factor: float | None = setting(
+        None, "Factor",
+        "Perturb by multiplying or dividing by this, such as 1.2. None follows the steps above.",
+        low=1, high=1000,
+    )  # fmt: skip
+    sampler: str = _sampler()
+    asynchronous: bool = setting(
+        False, "Asynchronous",
+        "Judge each member as soon as its result arrives. The outcome then depends on timing.",
+    )  # fmt: skip
+
+    @property
+    def inheritance_chance(self) -> float:
+        default = 0.5 if self.selection == "elo" else 1.0
+        return default if self.inheritance is None else self.inheritance
+
+    def check(self, space: Space) -> None:
+        if self.n_trials(space) < self.population:
+            raise TunevizError(f"`starters` must be at least the population, {self.population}.")
+        if self.asynchronous and self.n_trials(space) > self.population:
+            raise TunevizError(
+                "`starters` needs a first round, which `asynchronous` does not have."
+            )
+        _check_sampler(space, self.sampler)
 
     def n_trials(self, space: Space) -> int:
-        return self.population
+        return self.starters or self.population
+
+    def planned_steps(self, space: Space, steps: int, segment_steps: int) -> int:
+        surplus = self.n_trials(space) - self.population
+        return self.population * steps + surplus * min(steps, segment_steps)
+
+
+@attrs.frozen(repr=False)
+class Replay(Method):
+    """Train given schedules of settings from scratch, on fresh seeds."""
+
+    kind: ClassVar[str] = "replay"
+
+    schedules: Any = setting((), "Schedules", "Lists of (point, steps).")  # noqa: RUF009
+    seeds: int = setting(5, "Seeds", "Runs of each schedule.", low=1, high=1000)
+
+    def check(self, space: Space) -> None:
+        for point, _ in itertools.chain.from_iterable(self.schedules):
+            if problem := space.problem(space.coerce(point)):
+                raise TunevizError(problem)
+
+    def n_trials(self, space: Space) -> int:
+        return len(self.schedules) * self.seeds
+
+    def planned_steps(self, space: Space, steps: int, segment_steps: int) -> int:
+        return self.seeds * sum(length for each in self.schedules for _, length in each)
+
+    def _coerced(self, name: str, value: Any) -> Any:
+        if name != "schedules":
+            return super()._coerced(name, value)
+        problem = TunevizError(
+            "`schedules` must be lists of (settings, steps), none of them empty."
+        )
+        try:
+            schedules = [
+                [[{n: to_data(plain(v)) for n, v in p.items()}, int(steps)] for p, steps in each]
+                for each in value
+            ]
+        except (AttributeError, TypeError, ValueError):
+            raise problem from None
+        if not schedules or not all(each and min(n for _, n in each) > 0 for each in schedules):
+            raise problem
+        return schedules
 
 
 METHODS: dict[str, type[Method]] = {each.kind: each for each in (PBT, TPE, Random, Grid)}
-
-
-def n_segments(steps: int, segment_steps: int) -> int:
-    return math.ceil(steps / segment_steps)
+"""The methods that search, by kind."""
 
 
 def method_to_data(method: Method) -> dict[str, Any]:
     """Spell the method for YAML and JSON, with every option, so that it outlives any default."""
-    options = {name: to_data(getattr(method, name)) for name in fields_of(type(method))}
-    return {"kind": method.kind} | options
+    return {"kind": method.kind} | attrs.asdict(method)
 
 
 def method_from_data(data: Any) -> Method:
     """Undo `method_to_data`. A bare kind, such as "pbt", gives that method's defaults."""
     options = dict(data) if isinstance(data, Mapping) else {"kind": data}
     kind = str(options.pop("kind", PBT.kind))
-    if kind not in METHODS:
+    method_class = Replay if kind == Replay.kind else METHODS.get(kind)
+    if method_class is None:
         raise TunevizError(
             f"The method must be one of {', '.join(METHODS)}, not {kind!r}"
             + did_you_mean(kind.lower(), METHODS)
         )
-    known = fields_of(METHODS[kind])
-    for name in options:
-        if name not in known:
-            raise TunevizError(
-                f"`{name}` is not an option of {kind}{did_you_mean(str(name), known)}"
-            )
-    return METHODS[kind](**options)
+    return method_class(**{str(name): value for name, value in options.items()})

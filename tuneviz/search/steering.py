@@ -1,0 +1,48 @@
+"""The checks of a steering command that need no history."""
+
+from numbers import Integral
+
+from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.search.events import AddBudget, Command, EditTrial, StopTrial
+from tuneviz.search.methods import MAX_POPULATION, MAX_TRIALS, PBT, Method, Replay
+from tuneviz.settings.space import Point, Space
+
+
+def refusal(command: Command, method: Method, space: Space) -> str | None:
+    """Return why no study of this method and space can obey the command, or None."""
+    if isinstance(method, Replay) and not isinstance(command, StopTrial):
+        return "A replay follows its schedule; steer the study that it came from."
+    if isinstance(command, AddBudget):
+        most = MAX_POPULATION if isinstance(method, PBT) else MAX_TRIALS
+        if not (_is_count(command.steps) and _is_count(command.trials)):
+            return "`steps` and `trials` must be whole numbers from 0."
+        if command.trials > most:
+            return f"`trials` must be at most {most:,}, not {command.trials:,}."
+        return None if command.steps or command.trials else "Pass `steps`, `trials` or both."
+    if not _is_count(command.trial):
+        return f"A trial is named by its number, not by {command.trial!r}."
+    if isinstance(command, StopTrial):
+        return None
+    if isinstance(command, EditTrial) and not command.edits:
+        return "Name at least one setting to change."
+    return _edits_refusal(command.edits, space)
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _edits_refusal(edits: Point, space: Space) -> str | None:
+    if not isinstance(edits, dict) or not all(isinstance(name, str) for name in edits):
+        return f"The edits must be a dict by dotted name, not {edits!r}."
+    try:
+        space.coerce(edits)
+    except TunevizError as error:
+        return str(error)
+    given = [*space.constants, *space.searched]
+    for name in edits:
+        if not space.is_mutable(name):
+            return f"`{name}` cannot change during training; start a new study to change it."
+        if name not in given and space.schema.unqualify(name)[0] not in space.schema.fields:
+            return f"`{name}` is not among this study's settings{did_you_mean(name, given)}"
+    return None
