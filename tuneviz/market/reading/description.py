@@ -17,7 +17,7 @@ _SUSPECT_JUMP = 1.45
 
 
 def record_of(bars: pd.DataFrame) -> dict[str, Any]:
-    blank = {"sources": [], "symbol": None, "columns": {}, "repairs": []}
+    blank: dict[str, Any] = {"sources": [], "symbol": None, "columns": {}, "repairs": []}
     return blank | deepcopy(bars.attrs.get(RECORD, {}))
 
 

@@ -129,7 +129,8 @@ class Unpacker:
             raise TunevizError(f"{name} has no sheet `{wanted}`; it has {book.sheet_names}.")
         tables = {}
         for sheet in book.sheet_names if wanted is None else [wanted]:
-            rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
+            rows = cells.to_python(skip_empty_area=False, preserve_errors=True)
             text = "\n".join("\t".join(map(_cell_text, row)) for row in rows)
             try:
                 tables[sheet] = self._text(name, text.encode())

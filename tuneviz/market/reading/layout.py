@@ -17,7 +17,6 @@ from tuneviz.market.reading.table import Table
 _STAND_INS = {
     "close": ("close", "last", "price", "adjusted_close"),
     "volume": ("volume", "quantity", "adjusted_volume"),
-    "symbol": ("symbol", "name"),
     **{price: (price, f"adjusted_{price}") for price in ("open", "high", "low")},
 }
 
@@ -103,9 +102,13 @@ class Layout:
             meaning, written = self._meanings[column], self._is_written_date(column)
             # A volume can look like a date, so a bare number needs a name or the first place.
             eligible = meaning in TIME_MEANINGS or (not meaning and column in figures[:2])
+            # yfinance writes "Price" above its dates.
+            eligible |= column == 0 and meaning == "price"
             if written or (eligible and self._is_numeric_date(column)):
-                n_distinct = len(set(self._table.samples[column])) if meaning else 0
-                ranks[column] = (meaning == "time", bool(meaning) or written, n_distinct, written)
+                # Day numbers come last, because 050000 may as well be a time of day.
+                sure = written or (bool(meaning) and not self._mostly(column, stamps.is_serial))
+                n_distinct = len(set(self._table.samples[column])) if meaning and sure else 0
+                ranks[column] = (meaning == "time", sure, n_distinct, written)
         if not ranks:
             raise self._unclear("no column holds dates or times", "time")
         return max(ranks, key=ranks.__getitem__)
@@ -114,7 +117,7 @@ class Layout:
         """Find the time of day for dates that have none."""
         if (time := self.found.get("time")) is None:
             raise self._unclear("bars need a time", "time")
-        if self._mostly(time, lambda cell: bool(re.search(r"\d:\d\d", cell.replace("00:00", "")))):
+        if self._mostly(time, _has_time_of_day):
             return None
         for column in self._free:
             cells = self._table.samples[column]
@@ -138,7 +141,7 @@ class Layout:
             named = [column for column in self._free if self._meanings[column] == stand_in]
             if meaning == "volume":
                 named = [c for c in named if re.search("[1-9]", "".join(table.samples[c]))] or named
-            for preferred in (self._names_symbol, is_bare, _says("mid"), _says("bid")):
+            for preferred in (self._names_symbol, is_bare, _says("mid"), _says("bid"), _is_base):
                 named = [column for column in named if preferred(self._name(column))] or named
             if len(named) > 1 and meaning != "volume":
                 labels = " and ".join(map(table.label, named[:3]))
@@ -151,19 +154,25 @@ class Layout:
         return "close" in self.found and self._meanings[self.found["close"]] == "adjusted_close"
 
     def _symbol(self) -> int | None:
-        named = [column for column in self._free if self._meanings[column] in _STAND_INS["symbol"]]
+        texts = [c for c in self._free if self._mostly(c, lambda cell: not is_number(cell))]
+        holding = [c for c in texts if self._table.options.symbol in self._table.samples[c]]
         unnamed = [
-            column
-            for column in self._free
-            if not self._name(column) and self._mostly(column, lambda cell: cell[0].isalpha())
+            c
+            for c in texts
+            if not self._name(c) and self._mostly(c, lambda cell: cell[0].isalpha())
         ]
-        wanted = self._table.options.symbol
-        holding = [column for column in self._free if wanted in self._table.samples[column]]
-        named.sort(key=lambda column: self._meanings[column] != "symbol")
+        named = [c for c in self._free if self._meanings[c] in ("symbol", "name")]
+        named.sort(key=lambda c: (self._meanings[c] != "symbol", not is_bare(self._name(c))))
         return next(iter(holding + named + unnamed), None)
 
     def _take_by_position(self) -> None:
-        numeric = [column for column in self._numeric() if column > self.found["time"]]
+        # Unreadable numbers keep their place, or the volume could pass for the price.
+        numeric = self._numeric(lambda cell: is_number(cell) or cell[0].isdigit())
+        numeric = [column for column in numeric if not self._is_row_number(column)]
+        if len(after := [column for column in numeric if column > self.found["time"]]) >= len(
+            PRICES
+        ):
+            numeric = after
         if self._table.options.symbol and "symbol" not in self.found:
             numeric = [c for c in numeric if self._names_symbol(self._name(c))] or numeric
         if len(numeric) == 1:
@@ -174,33 +183,34 @@ class Layout:
                 if meaning not in self.found and meaning not in self._table.options.columns:
                     self._take(meaning, column)
 
-    def _numeric(self) -> list[int]:
+    def _numeric(self, test: Callable[[str], bool] = is_number) -> list[int]:
         return [
             column
             for column in self._free
-            if self._mostly(column, is_number)
+            if self._mostly(column, test)
             and not self._is_written_date(column)
             and not (self._meanings[column] in TIME_MEANINGS and self._is_numeric_date(column))
         ]
 
     def _extras(self) -> dict[str, int]:
-        table, extras = self._table, {}
+        table = self._table
+        extras: dict[str, int] = {}
         # A sparse column, such as dividends, may have nothing in the sample.
         sparse = [column for column in self._free if all(map(is_missing, table.samples[column]))]
         for column in sorted(self._numeric() + sparse):
-            name = self._name(column)
-            is_row_number = column < self.found["time"] and re.fullmatch(
-                r"(Unnamed: 0|index)?", name
-            )
             # Adjusted columns reveal later splits and dividends.
-            if is_row_number or str(self._meanings[column]).startswith("adjusted"):
+            if self._is_row_number(column) or str(self._meanings[column]).startswith("adjusted"):
                 continue
-            stem = name = "_".join(words_of(name)) or f"column_{column}"
+            stem = name = "_".join(words_of(self._name(column))) or f"column_{column}"
             for copy in range(2, len(table.names) + 3):
                 if name in (*extras, "time", "adjusted_close", *BAR_COLUMNS):
                     name = f"{stem}_{copy}"
             extras[name] = column
         return extras
+
+    def _is_row_number(self, column: int) -> bool:
+        unnamed = self._name(column) in ("", "Unnamed: 0", "index")
+        return column == 0 and unnamed and all(map(str.isdecimal, self._table.samples[column]))
 
     def _name(self, column: int) -> str:
         return self._table.names[column]
@@ -245,12 +255,24 @@ def keep_symbol(table: Table, column: int) -> list[str]:
     return symbols
 
 
+def _has_time_of_day(cell: str) -> bool:
+    if stamps.is_numeric_time(cell):
+        digits = re.sub(r"[.,]0+$|\D", "", cell)
+        return "e" in cell.lower() or len(digits) > len("20240131")
+    return bool(re.search(r"\d:\d\d", cell.replace("00:00", "")))
+
+
 def _is_numeric_clock(cell: str) -> bool:
-    return bool(re.fullmatch(r"\d{1,6}|0[.,]\d+", cell))
+    return bool(re.fullmatch(r"\d{1,6}([.,]0)?|0[.,]\d+", cell))
 
 
 def _are_packed_clocks(cells: list[str]) -> bool:
     return any(re.fullmatch(r"0\d{3}(\d\d)?", cell) for cell in cells)
+
+
+def _is_base(name: str) -> bool:
+    """Tell a volume in the asset from one in the currency that it is priced in."""
+    return not {"quote", "usd", "usdt", "eur"} & set(words_of(name)) or meaning_of(name) != "volume"
 
 
 def _says(word: str) -> Callable[[str], bool]:

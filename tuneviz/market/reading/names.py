@@ -7,17 +7,17 @@ TIME_MEANINGS = ("time", "end_time")
 
 _WORDS = {
     "time": "date time datetime timestamp stamp unix epoch ts mts dt day hour t dtyyyymmdd "
-    "opentime closetime "
-    "datum zeit uhrzeit data fecha hora heure ora czas tarih дата время 日期 时间 日付 날짜",
+    "opentime closetime start "
+    "datum zeit uhrzeit data fecha hora heure ora czas дата время 日期 时间 日付 날짜",
     "open": "open opening o first eröffnung eroeffnung erster eröffn ouverture ouv apertura "
-    "abertura otwarcie açılış открытие откр 开盘 开盘价 始値 시가",
+    "abertura otwarcie открытие откр 开盘 开盘价 始値 시가",
     "high": "high highest hi h max maximum hoch höchst tageshoch haut máximo máxima massimo "
-    "najwyższy yüksek максимум макс 最高 最高价 高値 고가",
-    "low": "low lowest lo l min minimum tief tiefst tagestief bas mínimo mínima najniższy düşük "
+    "najwyższy максимум макс 最高 最高价 高値 고가",
+    "low": "low lowest lo l min minimum tief tiefst tagestief bas mínimo mínima najniższy "
     "минимум мин 最低 最低价 安値 저가",
     "close": "close closing c schluss schlusskurs clôture cierre fechamento chiusura zamknięcie "
-    "kapanış закрытие 收盘 收盘价 終値 종가",
-    "volume": "volume vol v tickvol volumen wolumen volumi stücke hacim объём 成交量 出来高 거래량",
+    "закрытие 收盘 收盘价 終値 종가",
+    "volume": "volume vol v tickvol volumen wolumen volumi stücke объём 成交量 出来高 거래량",
     "symbol": "symbol ticker instrument pair code isin tic тикер",
     # These stand in where no column has the meaning above.
     "last": "last ltp settle settlement zuletzt letzter dernier último ostatnio",

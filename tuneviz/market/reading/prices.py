@@ -106,6 +106,8 @@ def _true_order(table: Table, layout: Layout, prices: Prices) -> dict[str, str]:
 
 
 def _are_separate_series(table: Table, prices: Prices) -> bool:
-    """Notice columns with unknown names that lie far apart, as several stocks' closes do."""
-    spread = np.ptp(list(prices.values()), axis=0).mean()
-    return any(table.names) and spread > 6 * np.abs(np.diff(prices["close"])).mean()
+    """Notice columns too far apart to be one bar, such as a volume or other stocks' closes."""
+    spread = np.ptp(list(prices.values()), axis=0)
+    if np.median(spread / np.min(list(prices.values()), axis=0)) > 2:
+        return True
+    return any(table.names) and spread.mean() > 6 * np.abs(np.diff(prices["close"])).mean()

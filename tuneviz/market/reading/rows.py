@@ -46,13 +46,15 @@ def read_rows(table: Table) -> Rows:
     columns = layout.describe()
     if order:
         columns["time"] += f" ({_ORDER_WORDS[order]})"
+    names = dict.fromkeys([*BAR_COLUMNS, *values])
     kept = slice(None) if table.kept.all() else table.kept
     return Rows(
         table.source,
         table.row_word,
         table.lines[kept],
         times[kept],
-        {name: values[name][kept] for name in dict.fromkeys([*BAR_COLUMNS, *values])},
+        # Arrow lends its memory read-only.
+        {name: np.require(values[name][kept], requirements="W") for name in names},
         columns,
         symbols,
         {"dmy": True, "mdy": False}.get(order or ""),
@@ -79,6 +81,7 @@ def _drop_timeless(table: Table, layout: Layout, timeless: np.ndarray) -> None:
     # A total or a ticker above or below the bars may be a number too.
     damaged = matches(found["close"], r"^\W*\d") & (inside | matches(found["time"], r"\d"))
     damaged |= matches(found["time"], r"^\W*\d") & inside
+    damaged &= ~matches(0, r"(?i)^\W*(total|sum|average)")
     stamp = [found[part] for part in ("time", "clock") if part in found]
     table.refuse(
         damaged, "no readable time", lambda row: " and ".join(table.quote(c, row) for c in stamp)

@@ -10,10 +10,10 @@ YEARS = range(1700, 2200)
 SERIAL_DAYS = (10_000, 80_000)
 SERIAL_OF_1970 = 25_569
 
-_MONTHS = (
+_MONTHS = (  # noqa: SIM905
     "jan|ene|gen feb|fev|fév mar|mär|mrz apr|avr|abr may|mai|mag jun|juin|giu jul|juil|lug "
     "aug|aoû|ago sep|set oct|okt|out|ott nov dec|dez|déc|dic"
-).split()  # noqa: SIM905
+).split()
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-zéû]*\.?"
 _YEAR = r"(?:\d{4}|\d\d)"
 _DATE = "|".join(
@@ -43,6 +43,9 @@ _CLOCK = re.compile(
 
 
 def is_date(cell: str) -> bool:
+    # Dates have 8 digits, or 12 or 14 with a time. Other runs of digits are Unix times.
+    if (digits := re.match(r"\d{9,}", cell)) and len(digits[0]) not in (12, 14):
+        return False
     stamp = re.match(STAMP, cell)
     return bool(stamp and clock_us(stamp["clock"]) is not None)
 
@@ -51,12 +54,16 @@ def is_clock(cell: str) -> bool:
     return clock_us(cell) is not None
 
 
+def is_serial(cell: str) -> bool:
+    """Tell whether a number could be a spreadsheet's day number."""
+    days = re.fullmatch(r"(\d{5})([.,]\d+)?", cell)
+    return bool(days and SERIAL_DAYS[0] < int(days[1]) < SERIAL_DAYS[1])
+
+
 def is_numeric_time(cell: str) -> bool:
-    """Tell whether a number could be a Unix time or a spreadsheet's day number."""
-    if not re.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d\d)?", cell):
-        return False
-    number = float(cell.replace(",", "."))
-    return abs(number) > 10**7 or SERIAL_DAYS[0] < number < SERIAL_DAYS[1]
+    """Tell whether a number could be a Unix time, a packed date or a day number."""
+    large = r"-?(\d{8,}|\d{1,3}([.,\s]\d{3}){2,})([.,]\d+)?|\d([.,]\d+)?[eE]\+?(0?[789]|1\d)"
+    return is_serial(cell) or bool(re.fullmatch(large, cell))
 
 
 def needs_order(text: str) -> bool:

@@ -20,7 +20,7 @@ from tuneviz.market.reading.table import Table
 HEAD_BYTES = 2**17
 HEAD_LINES = 200
 # A few accented names are too little to tell all code pages apart.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Commas and spaces also occur inside fields, so they come last.
 DELIMITERS = "\t;|, "
 
@@ -71,8 +71,8 @@ def table_from_text(source: str, utf8: bytes, options: Options) -> Table:
 
 def _delimiter(source: str, lines: list[str]) -> str:
     """Sniff a line with the usual number of figures, because titles and footers mislead."""
-    figures = sorted((len(re.findall(r"\d+", line)), line) for line in lines)
-    figures = [line for count, line in figures if count > 1]
+    ranked = sorted((len(re.findall(r"\d+", line)), line) for line in lines)
+    figures = [line for count, line in ranked if count > 1]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(DELIMITERS)
     try:

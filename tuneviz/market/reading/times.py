@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tuneviz.errors import TunevizError
 from tuneviz.market.reading import stamps
-from tuneviz.market.reading.numerals import parse_numbers
+from tuneviz.market.reading.numerals import decimal_mark, parse_numbers
 from tuneviz.market.reading.stamps import DAY_US, SECOND_US
 from tuneviz.market.reading.table import Table
 
@@ -44,22 +44,28 @@ def parse_times(table: Table, column: int, clock: int | None) -> tuple[np.ndarra
     """Return the times, NaT where there is none, and the order of day and month if it mattered."""
     cells, sample, order = table.columns[column], table.samples[column], None
     time_of_day = 0 if clock is None else _clock_column(table, clock)
-    if pa.types.is_timestamp(cells.type):
+    numbers = None
+    if 2 * sum(map(stamps.is_numeric_time, sample)) > len(sample):
+        numbers, _ = parse_numbers(cells, decimal_mark(sample) or ".")
+    if numbers is not None and _are_packed_dates(numbers):
+        cells = pa.chunked_array([pa.array(numbers, mask=np.isnan(numbers))])
+        cells, numbers = cells.cast(pa.int64(), safe=False), None
+    if numbers is not None:
+        times = _numeric_times(numbers)
+    elif pa.types.is_timestamp(cells.type):
         times = cells.cast(pa.timestamp("us"), safe=False).to_numpy().view("timedelta64[us]")
-    elif 2 * sum(map(stamps.is_date, sample)) > len(sample):
-        dates, clocks = _split(cells.cast(pa.string()), sample[len(sample) // 2])
+    else:
+        dates, clocks = _split(cells.cast(pa.string()), "".join(sample[:9]))
         # A clock column replaces the midnight that a spreadsheet adds to dates.
         time_of_day = clocks.read(stamps.clock_us) if clock is None else time_of_day
         times, order = _dates(table, column, dates, time_of_day)
-    else:
-        times = _numeric_times(cells, sample)
     return np.datetime64(0, "us") + (times + time_of_day), order
 
 
 def _split(cells: pa.ChunkedArray, example: str) -> tuple[_Spellings, _Spellings]:
     """Part dates from times of day; a plain cut is ten times faster than the pattern."""
     cut = "T" if re.search(r"\dT\d", example) else " "
-    parts = pc.split_pattern(cells, cut, max_splits=1)
+    parts = pc.split_pattern(pc.ascii_trim_whitespace(cells), cut, max_splits=1)
     if pc.min(pc.list_value_length(parts)).as_py() == 2:
         dates, clocks = (_Spellings.of(pc.list_element(parts, i)) for i in (0, 1))
         matches = (re.match(stamps.STAMP, text) for text in dates.texts if text)
@@ -117,9 +123,14 @@ def _plausible(readings: dict[str, np.ndarray]) -> list[str]:
     return [order for order in even if order != "ymd"] or even
 
 
-def _numeric_times(cells: pa.ChunkedArray, sample: list[str]) -> np.ndarray:
+def _are_packed_dates(numbers: np.ndarray) -> bool:
+    """Tell whether numbers spell dates, as 20240131 does however a spreadsheet has dressed it."""
+    known = numbers[np.isfinite(numbers)]
+    return len(known) > 0 and stamps.is_date(f"{known[len(known) // 2]:.0f}")
+
+
+def _numeric_times(numbers: np.ndarray) -> np.ndarray:
     """Read a spreadsheet's day numbers, or Unix times in any unit."""
-    numbers, _ = parse_numbers(cells, "," if any("," in cell for cell in sample) else ".")
     sizes = np.abs(numbers[np.isfinite(numbers)])
     if not len(sizes):
         return np.full(len(numbers), NO_TIME)
@@ -140,16 +151,15 @@ def _numeric_times(cells: pa.ChunkedArray, sample: list[str]) -> np.ndarray:
 def _clock_column(table: Table, column: int) -> np.ndarray:
     """Read times of day, also where a spreadsheet made 93000 or 0.3958 of 09:30:00."""
     clocks = _Spellings.of(table.columns[column].cast(pa.string()))
-    texts = [text.strip() for text in clocks.texts]
+    texts = [re.sub(r"[.,]0$", "", text.strip()) for text in clocks.texts]
     are_fractions = any(re.fullmatch(r"0[.,](\d|\d{3,})", text) for text in texts)
     digits = [text for text in texts if text.isdecimal()]
     has_seconds = any(len(text) > 4 or int(text) > 2400 or int(text) % 100 > 59 for text in digits)
     width = 6 if has_seconds else 4 if any(len(text) > 2 for text in digits) else 2
 
     def to_us(text: str) -> int | None:
-        if are_fractions and re.fullmatch(r"0([.,]\d+)?", text := text.strip()):
+        if are_fractions and re.fullmatch(r"0([.,]\d+)?", text):
             return round(float(text.replace(",", ".")) * 86_400) * SECOND_US
-        text = text.strip()
         return stamps.clock_us(text.zfill(width) if text.isdecimal() else text) if text else None
 
-    return clocks.read(to_us)
+    return attrs.evolve(clocks, texts=texts).read(to_us)
