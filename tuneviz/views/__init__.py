@@ -1,0 +1,1 @@
+"""Altair charts of a study. Each is usable alone, and the widgets stream them."""

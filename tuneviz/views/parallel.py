@@ -1,0 +1,118 @@
+"""Parallel coordinates, with a brush on every axis."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from tuneviz.settings.distributions import Uniform
+from tuneviz.views.axes import Axis
+from tuneviz.views.figure import IS_PICKED, PICKED, Figure, table, while_empty
+from tuneviz.views.history import History
+from tuneviz.views.theme import BLUE, GREY, WIDTH
+
+MAX_LINES = 400
+
+
+def parallel(history: History, picked: int | None = None) -> Figure:
+    runs = history.runs(picked, MAX_LINES)
+    axes, rows = _axes(history), history.results.loc[runs.index]
+    # Every vertex carries its line's place on all axes, so that a brush can test the whole line.
+    lines = runs[["trial", "score", "run"]].assign(
+        **{f"u{place}": axis.units(rows) for place, axis in enumerate(axes)}
+    )
+    vertices = pd.concat(
+        lines.assign(axis=place, unit=lines[f"u{place}"], setting=axis.title, text=axis.texts(rows))
+        for place, axis in enumerate(axes)
+    )
+    ticks = pd.DataFrame(
+        [(place, *tick) for place, axis in enumerate(axes) for tick in axis.ticks(10)],
+        columns=["axis", "unit", "text"],
+    )
+    tables = {"vertices": vertices.dropna(subset="unit"), "ticks": ticks}
+    return Figure(_draw, (tuple(axis.title for axis in axes),), tables)
+
+
+def brushed(history: History, brushes: Mapping[str, Any]) -> pd.DataFrame:
+    """Return the results inside the chart's brushes, given as ranges by parameter name."""
+    rows = history.results.loc[history.settled.index]
+    inside = [
+        axis.units(rows).between(*sorted(ends))
+        for place, axis in enumerate(_axes(history))
+        if (ends := brushes.get(f"brush{place}"))
+    ]
+    return rows[np.logical_and.reduce(inside)] if inside else rows[:0]
+
+
+def _axes(history: History) -> list[Axis]:
+    scores = history.settled.score
+    low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
+    margin = 0 if high > low else max(abs(low), 1)
+    return [*history.axes, Axis("score", "score", "Score", Uniform(low - margin, high + margin))]
+
+
+def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
+    places = range(len(titles))
+    x = alt.X("axis:Q", axis=None, scale=alt.Scale(domain=[-0.3, len(titles) - 0.7], nice=False))
+    y = alt.Y("unit:Q", axis=None, scale=alt.Scale(domain=[-0.04, 1.12], nice=False))
+    brushes = [
+        alt.selection_interval(
+            name=f"brush{place}",
+            encodings=["y"],
+            on=f"[pointerdown[event.item && event.item.datum && event.item.datum.axis === {place}]"
+            ", window:pointerup] > window:pointermove!",
+            translate=False,
+            zoom=False,
+            # Vega's own rectangle would span every axis.
+            mark=alt.BrushConfig(fillOpacity=0, strokeOpacity=0),
+        )
+        for place in places
+    ]
+    inside = " && ".join(
+        f"(!brush{n}.unit || (isValid(datum.u{n}) && inrange(datum.u{n}, brush{n}.unit)))"
+        for n in places
+    )
+    opacity = f"!({inside}) ? 0.05 : {PICKED} < 0 ? 0.8 : {IS_PICKED} ? 1 : 0.25"
+    posts = alt.Chart(
+        alt.InlineData(values=[{"axis": n, "text": text} for n, text in enumerate(titles)])
+    ).encode(x)
+    bottom, top = alt.datum(0), alt.datum(1)
+    vertices = table("vertices").encode(
+        x, y, alt.Color("score:Q", scale=alt.Scale(scheme="viridis"), legend=None)
+    )
+    return alt.layer(
+        posts.mark_rule(color=GREY).encode(y=bottom, y2=top),
+        posts.transform_calculate(
+            ends=f"[{', '.join(f'brush{n}.unit' for n in places)}][datum.axis]"
+        )
+        .transform_filter("isValid(datum.ends)")
+        .transform_calculate(unit="datum.ends[0]", end="datum.ends[1]")
+        .mark_rule(color=BLUE, strokeWidth=18, opacity=0.35)
+        .encode(y, y2="end:Q"),
+        vertices.mark_line(
+            interpolate="monotone",
+            opacity=alt.ExprRef(opacity),
+            strokeWidth=alt.ExprRef(f"{IS_PICKED} ? 4 : 1.75"),
+            cursor="pointer",
+        ).encode(detail="run:N"),
+        posts.mark_rule(strokeWidth=36, opacity=0.001, cursor="ns-resize").encode(
+            y=alt.datum(-0.04), y2=alt.datum(1.04)
+        ),
+        vertices.mark_circle(size=40, opacity=alt.ExprRef(opacity))
+        .encode(
+            tooltip=[
+                alt.Tooltip("trial:Q", title="Trial"),
+                alt.Tooltip("setting:N", title="Axis"),
+                alt.Tooltip("text:N", title="Value"),
+                alt.Tooltip("score:Q", title="Score", format=".4~g"),
+            ]
+        )
+        .add_params(*brushes),
+        table("ticks").mark_text(align="left", dx=12, limit=80).encode(x, y, text="text:N"),
+        posts.mark_text(fontWeight=600, limit=alt.ExprRef(f"width / {len(titles)} - 8")).encode(
+            y=alt.datum(1.09), text="text:N"
+        ),
+        while_empty("vertices", "No results yet"),
+    ).properties(width=WIDTH, height=320, description="Parallel coordinates of settings and score")

@@ -1,0 +1,1 @@
+"""The notebook app: forms that build an experiment, and a dashboard that follows a study."""

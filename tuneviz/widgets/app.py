@@ -1,0 +1,244 @@
+"""`tv.explore()`: from bars to a verdict, in one widget."""
+
+import html
+import os
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+import traitlets
+
+from tuneviz.errors import TunevizError
+from tuneviz.study import standby
+from tuneviz.study.experiment import Experiment
+from tuneviz.study.sizing import default_workers
+from tuneviz.study.source import experiment_source, literal
+from tuneviz.study.study import Study
+from tuneviz.views.wording import count_text, counted, duration_text
+from tuneviz.widgets import parts
+from tuneviz.widgets.data_step import DataStep
+from tuneviz.widgets.draft import Draft
+from tuneviz.widgets.estimate import estimate
+from tuneviz.widgets.export_control import EXPERIMENT_FORMATS, ExportControl
+from tuneviz.widgets.method_step import MethodStep
+from tuneviz.widgets.page import Page
+from tuneviz.widgets.parts import Note, button, card, column, make, replace_children, row
+from tuneviz.widgets.paths import unused_path
+from tuneviz.widgets.space_step import SpaceStep
+
+if TYPE_CHECKING:
+    from tuneviz.widgets.dashboard import Dashboard
+
+DATA, SPACE, METHOD, WATCH, COMPARE, RESULTS = STEPS = (
+    "Data",
+    "Search space",
+    "Method",
+    "Watch",
+    "Compare",
+    "Results",
+)
+_FORMS = {DATA: DataStep, SPACE: SpaceStep, METHOD: MethodStep}
+
+
+def explore(data: Any = None, folder: str | os.PathLike[str] = "studies") -> "App":
+    """Build a search without code, watch it live, and steer it.
+
+    Args:
+        data: Anything that `read_bars` takes, or an `Experiment` to start from.
+        folder: Each study gets a new folder inside this one.
+    """
+    if not isinstance(data, Experiment):
+        data = Experiment() if data is None else Experiment(data)
+    return App(data, Path(folder).expanduser())
+
+
+class App(Page):
+    """Each step is built when it is first opened, so that the app appears at once."""
+
+    def __init__(self, experiment: Experiment, folder: Path) -> None:
+        self.folder = folder
+        self.dashboard: Dashboard | None = None
+        self._draft = Draft(experiment)
+        self._steps: dict[str, Any] = {}
+        self._results_of: tuple[Path, int] | None = None
+        self._holders = {name: column() for name in STEPS}
+        self._tabs = parts.tabs(self._holders, "tv-steps")
+        self._plan, self._problem = make(ipywidgets.HTML, "tv-plan tv-grow"), Note()
+        self._start = button("Start", self._press_start, "tv-primary tv-start", icon="play")
+        self._code = make(ipywidgets.HTML, "tv-code")
+        export = ExportControl(lambda path: self.experiment.export(path), EXPERIMENT_FORMATS)
+        self._code_card = card(
+            "The same in Python", self._code, export, classes="tv-side tv-sticky"
+        )
+        self._top = row(self._plan, self._start, classes="tv-top")
+        super().__init__([self._top, self._problem, self._tabs])
+        self._draft.listeners.append(self._sync)
+        self._tabs.observe(lambda _: self._show_step(), "selected_index")
+        self.observe(lambda _: self._warm_up(), "on_screen")
+        self._sync()
+
+    @property
+    def experiment(self) -> Experiment:
+        """What the forms describe. Setting it fills them in."""
+        if self._draft.experiment is None:
+            raise TunevizError("\n".join(dict.fromkeys(self._draft.problems.values())))
+        return self._draft.experiment
+
+    @experiment.setter
+    def experiment(self, experiment: Experiment) -> None:
+        if not isinstance(experiment, Experiment):
+            raise TunevizError(f"`experiment` must be a tv.Experiment, not {experiment!r}.")
+        self._draft.load(experiment)
+
+    @property
+    def study(self) -> Study | None:
+        """The study on the dashboard."""
+        return self.dashboard and self.dashboard.study
+
+    @property
+    def step(self) -> str:
+        return STEPS[self._tabs.selected_index or 0]
+
+    @step.setter
+    def step(self, name: str) -> None:
+        self._tabs.selected_index = STEPS.index(name)
+
+    def start(self) -> Study:
+        """Start the experiment in a new folder, and watch it."""
+        experiment = self.experiment
+        study = experiment.start(
+            unused_path(self.folder / _folder_name(experiment)), **self._draft.resources()
+        )
+        self.watch(study)
+        return study
+
+    def watch(self, study: Study) -> None:
+        from tuneviz.widgets.dashboard import Dashboard
+
+        dashboard = Dashboard(study, self.search_again)
+        self.dashboard = dashboard
+        replace_children(self._holders[WATCH], dashboard)
+        traitlets.dlink((dashboard, "picture"), (self, "picture"))
+        dashboard.observe(lambda _: self._show_plan(), "status")
+        self._show_plan()
+        self.step = WATCH
+
+    def search_again(self, experiment: Experiment, settings: dict[str, Any]) -> None:
+        """Fill the forms with the experiment and these settings, and show them."""
+        self._draft.load(experiment)
+        self._draft.set_settings(dict(experiment.settings) | settings)
+        self.step = SPACE
+
+    @property
+    def _is_running(self) -> bool:
+        return self.dashboard is not None and self.dashboard.status == "running"
+
+    def _press_start(self) -> None:
+        # A second click may already be on its way.
+        if self._is_running:
+            return
+        self._start.disabled = True
+        try:
+            with self._problem.reporting():
+                self.start()
+        finally:
+            self._start.disabled = self._is_running
+
+    def _sync(self) -> None:
+        self._show_plan()
+        self._show_step()
+        self._warm_up()
+
+    def _show_plan(self) -> None:
+        draft, experiment = self._draft, self._draft.experiment
+        self._start.disabled = experiment is None or self._is_running
+        self._start.description = (
+            "Running"
+            if self._is_running
+            else "Start"
+            if self.study is None
+            else "Start a new study"
+        )
+        self._problem.warn("\n".join(dict.fromkeys(draft.problems.values())))
+        parts.set_class(self._code, "tv-stale", experiment is None)
+        if experiment is None:
+            self._plan.value = "<b>Not ready to start</b><small>Mend what is shown below.</small>"
+            return
+        folder = self.folder / _folder_name(experiment)
+        code = (
+            f"import tuneviz as tv\n\nexperiment = {experiment_source(experiment)}\n"
+            f"study = experiment.start({literal(unused_path(folder))}"
+            + "".join(f", {name}={literal(value)}" for name, value in draft.resources().items())
+            + ")"
+        )
+        self._code.value = f'<pre tabindex="0" aria-label="Python code">{html.escape(code)}</pre>'
+        workers = draft.resources().get("workers") or default_workers()
+        cost = estimate(experiment, workers, len(draft.bars()) if draft.needs_bars else 0)
+        plan = f"{type(experiment.method).__name__} over {counted(len(experiment.space.searched), 'setting')} on {_subject(experiment)}"
+        details = [counted(cost.n_trials, "trial"), f"{count_text(cost.steps)} steps"]
+        if cost.seconds and cost.disk_bytes:
+            details += [
+                f"roughly {duration_text(float(f'{cost.seconds:.2g}'))} on {counted(workers, 'CPU worker')}",
+                f"{cost.disk_bytes / 1e6:,.0f} MB of disk"
+                if cost.disk_bytes > 1e6
+                else "under 1 MB of disk",
+            ]
+        self._plan.value = f"<b>{html.escape(plan)}</b><small>{' · '.join(details)}</small>"
+
+    def _show_step(self) -> None:
+        name, holder = self.step, self._holders[self.step]
+        if name in _FORMS and name not in self._steps:
+            self._steps[name] = _FORMS[name](self._draft).add_class("tv-main")
+            self._steps[name].sync()
+            holder.children = [row(self._steps[name], self._code_card, classes="tv-split")]
+        elif name == COMPARE and name not in self._steps:
+            from tuneviz.widgets.compare_step import CompareStep
+
+            self._steps[name] = CompareStep(self.folder, self.watch)
+            self._steps[name].sync()
+            holder.children = [self._steps[name]]
+        elif name in self._steps:
+            self._steps[name].sync()
+        elif self.study is None:
+            text = f"Press Start, or open an earlier study under {COMPARE}."
+            replace_children(holder, Note(text, "tv-nothing"))
+        elif name == RESULTS:
+            self._show_results(self.study)
+
+    def _show_results(self, study: Study) -> None:
+        state = study.folder, study.progress().segments_done
+        if state != self._results_of:
+            with self._problem.reporting():
+                step = import_module("tuneviz.widgets.results").ResultsStep(study)
+                replace_children(self._holders[RESULTS], step)
+                self._results_of = state
+
+    def _warm_up(self) -> None:
+        """Have Ray and TensorFlow start while the person edits."""
+        if self.on_screen and self._draft.experiment and not self._is_running:
+            resources = self._draft.resources()
+            if resources.keys() <= {"workers"}:
+                standby.warm_up(**resources)
+
+
+def _subject(experiment: Experiment) -> str:
+    if experiment.problem not in ("trading", "strategy"):
+        return {"toy_mdp": "the toy problem", "gymnasium": "Gymnasium", "trainer": "your trainer"}[
+            experiment.problem
+        ]
+    if not isinstance(experiment.data, str | os.PathLike):
+        return "your bars"
+    name = os.fspath(experiment.data)
+    return (
+        f"the {name.removeprefix('sample:')} sample"
+        if name.startswith("sample:")
+        else Path(name).name
+    )
+
+
+def _folder_name(experiment: Experiment) -> str:
+    words = re.findall(r"\w+", _subject(experiment).partition(".")[0])
+    name = "-".join(word for word in words if word not in ("the", "your", "sample"))
+    return f"{name[:40] or 'study'}-{experiment.method.kind}"

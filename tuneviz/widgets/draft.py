@@ -1,0 +1,224 @@
+"""What the forms hold: an experiment that may not be valid yet."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from tuneviz.errors import TunevizError
+from tuneviz.market.reading import read_bars
+from tuneviz.market.splits import Periods
+from tuneviz.search.methods import METHODS
+from tuneviz.settings.distributions import Choice
+from tuneviz.settings.evaluation import Evaluation
+from tuneviz.settings.fields import Field, fields_of, setting
+from tuneviz.settings.schema import coerce
+from tuneviz.settings.space import SettingsError, Space
+from tuneviz.study import sizing
+from tuneviz.study.experiment import Experiment
+from tuneviz.widgets.setting_row import Unreadable
+
+_USUAL = attrs.fields(Experiment)
+
+
+@attrs.frozen
+class Budget:
+    steps: int = setting(
+        _USUAL.steps.default, "Steps per trial", "How long each trial trains.", low=1
+    )
+    segment_steps: int = setting(
+        _USUAL.segment_steps.default, "Steps per segment",
+        "Training from one score to the next, and so between PBT's rounds.", low=1,
+    )  # fmt: skip
+    seed: int = setting(_USUAL.seed.default, "Seed", "The same seed gives the same study.", low=0)
+
+
+@attrs.frozen
+class Resources:
+    workers: int | None = setting(
+        None, "Workers", "Trials that train at once. None fits this machine.", low=1
+    )
+    gpus_per_worker: float | None = setting(
+        None, "GPUs per worker", "A fraction shares one GPU among several workers.", low=0
+    )
+    address: str | None = setting(
+        None, "Cluster address", "A running Ray cluster. None starts Ray on this machine."
+    )
+    segment_timeout: float | None = setting(
+        None, "Segment time limit", "Seconds after which a segment counts as hung, and fails."
+    )
+
+
+@attrs.frozen
+class Reading:
+    """The options of `read_bars`, which checks them."""
+
+    resample: str | None = setting(None, "Bar size", "Merge into bars such as 5min, 1h or 1d.")
+    symbol: str | None = setting(None, "Symbol", "Which one to take, if the file has several.")
+    sheet: str | None = setting(None, "Sheet", "Which sheet of a spreadsheet.")
+    columns: Any = setting(None, "Columns", 'Where to find them, as in `{"close": "Last"}`.')
+    day_first: bool | None = setting(None, "Day first", "True if 03/04 is the third of April.")
+    decimal: str | None = setting(None, "Decimal mark", "A point or a comma.")
+    duplicates: str | None = setting(None, "Repeated times", "Keep the `first` or the `last`.")
+    drop_bad_rows: bool = setting(False, "Drop bad rows", "Leave out rows that cannot be read.")
+    adjust: bool = setting(True, "Adjust prices", "Use the file's adjusted close, if it has one.")
+
+
+class Draft:
+    """Values are kept by section, and checked after every change.
+
+    The sections are "settings", "reading", "budget", "resources" and each kind of method.
+    `experiment` is None while there are `problems`, which are keyed by section and name.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.listeners: list[Callable[[], None]] = []
+        self.values: dict[str, dict[str, Any]] = {name: {} for name in ("resources", *METHODS)}
+        self.experiment: Experiment | None = None
+        self.problems: dict[tuple[str, str], str] = {}
+        self.load(experiment)
+
+    def load(self, experiment: Experiment) -> None:
+        self.base = experiment
+        """Supplies what forms cannot hold, such as the user's own code."""
+        self.schema = experiment.space.schema
+        self.method = experiment.method.kind
+        self.values |= {
+            "settings": dict(experiment.settings),
+            "reading": dict(experiment.data_options),
+            "budget": {name: getattr(experiment, name) for name in fields_of(Budget)},
+            self.method: attrs.asdict(experiment.method, recurse=False),
+        }
+        self.set_data(experiment.data)
+
+    def set_data(self, data: Any) -> None:
+        self.data = data
+        self._bars: pd.DataFrame | TunevizError | None = None
+        self._changed()
+
+    def set_method(self, kind: str) -> None:
+        self.method = kind
+        self._changed()
+
+    def set_settings(self, settings: dict[str, Any]) -> None:
+        self.values["settings"] = dict(settings)
+        self._changed()
+
+    def set(self, section: str, name: str, value: Any) -> None:
+        """Store a value; a setting's default is left unsaid, so that the code stays short."""
+        field = self.fields(section)[name]
+        self.values[section][name] = value
+        if value == field.default and (section != "settings" or name in self.schema.fields):
+            del self.values[section][name]
+        if section == "reading":
+            self._bars = None
+        self._changed()
+
+    def get(self, section: str, name: str) -> Any:
+        return self.values[section].get(name, self.fields(section)[name].default)
+
+    def fields(self, section: str) -> dict[str, Field]:
+        if section != "settings":
+            classes = {"reading": Reading, "budget": Budget, "resources": Resources} | METHODS
+            return fields_of(classes[section])
+        found: dict[str, Field] = {}
+        for kinds in self._kind_combinations():
+            found = self.schema.fields_in_use(kinds) | found
+        for name in self.settings():
+            if name not in found and (field := self.schema.field(name)):
+                found[name] = field
+        return found
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings that some chosen kind reads. The rest wait for theirs."""
+        given, combinations = self.values["settings"], self._kind_combinations()
+        return {
+            name: value
+            for name, value in given.items()
+            if any(self.schema.applies(name, given | kinds) for kinds in combinations)
+        }
+
+    def resources(self) -> dict[str, Any]:
+        fields = fields_of(Resources)
+        return {n: fields[n].coerce(value) for n, value in self.values["resources"].items()}
+
+    @property
+    def needs_bars(self) -> bool:
+        kind = self.values["settings"].get("env.kind", "trading")
+        return self.base.trainer is None and kind == "trading"
+
+    def bars(self) -> pd.DataFrame:
+        """Read the data, once for each change to it or to its options."""
+        if self._bars is None:
+            try:
+                if self.data is None:
+                    raise TunevizError("Choose a sample or a file of bars.")
+                self._bars = read_bars(self.data, **self.values["reading"])
+            except TunevizError as error:
+                self._bars = error
+        if isinstance(self._bars, TunevizError):
+            raise self._bars
+        return self._bars
+
+    def periods(self) -> Periods:
+        names = "train_start", "validation_start", "test_start", "gap"
+        fields = fields_of(Evaluation)
+        values = {n: fields[n].coerce(self.get("settings", f"evaluation.{n}")) for n in names}
+        return Evaluation(**values).periods(len(self.bars()))
+
+    def _kind_combinations(self) -> list[dict[str, Any]]:
+        chosen = {
+            name: value.values if isinstance(value, Choice) and value.values else [value]
+            for name, value in self.values["settings"].items()
+            if name.endswith(".kind") and name in self.schema.fields
+        }
+        return [
+            dict(zip(chosen, each, strict=True)) for each in itertools.product(*chosen.values())
+        ]
+
+    def _changed(self) -> None:
+        self.problems, self.experiment = self._field_problems(), None
+        try:
+            if self.needs_bars:
+                self.bars()
+                if not self.problems:
+                    self.periods()
+        except TunevizError as error:
+            self.problems["data", ""] = str(error)
+        try:
+            self.experiment = None if self.problems else self._build()
+        except TunevizError as error:
+            self.problems["method", ""] = str(error)
+        for listener in self.listeners:
+            listener()
+
+    def _field_problems(self) -> dict[tuple[str, str], str]:
+        problems, settings = {}, self.settings()
+        for name, value in list(settings.items()):
+            if isinstance(value, Unreadable):
+                problems["settings", name] = settings.pop(name).problem
+        try:
+            Space(settings, self.schema, self.base.constraints)
+        except SettingsError as error:
+            problems |= {("settings", name): text for name, text in error.problems.items()}
+        for section in self.method, "budget", "resources":
+            for name, value in self.values[section].items():
+                try:
+                    coerce(name, self.fields(section)[name], value)
+                    if section == "resources":
+                        sizing.Resources.of({name: value})
+                except TunevizError as error:
+                    problems[section, name] = str(error)
+        return problems
+
+    def _build(self) -> Experiment:
+        return attrs.evolve(
+            self.base,
+            data=self.data,
+            data_options=dict(self.values["reading"]),
+            settings=self.settings(),
+            method=METHODS[self.method](**self.values[self.method]),
+            **attrs.asdict(Budget(**self.values["budget"])),
+        )

@@ -1,0 +1,38 @@
+"""Saving an experiment or a study as a file."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import ipywidgets
+
+from tuneviz.widgets.parts import Note, button, make, plain, row
+from tuneviz.widgets.paths import unused_path
+
+EXPERIMENT_FORMATS = {
+    "Script (.py)": "tune.py",
+    "Notebook (.ipynb)": "tune.ipynb",
+    "YAML (.yaml)": "tune.yaml",
+}
+STUDY_FORMATS = EXPERIMENT_FORMATS | {
+    "Results (.csv)": "results.csv",
+    "Results (.parquet)": "results.parquet",
+}
+
+
+class ExportControl(ipywidgets.Box):
+    """Writes beside the notebook, under a name that is not yet taken."""
+
+    def __init__(self, export: Callable[[Path], object], formats: Mapping[str, str]) -> None:
+        self._export = export
+        self._format = make(
+            ipywidgets.Dropdown, description="Save as", options=list(formats.items())
+        )
+        self._note = Note()
+        controls = row(self._format, button("Export", self._save))
+        super().__init__([controls, self._note], **plain(ipywidgets.Box, "tv-column"))
+
+    def _save(self) -> None:
+        with self._note.reporting():
+            path = unused_path(Path(self._format.value))
+            self._export(path)
+            self._note.say(f"Saved `{path}`.")
