@@ -5,9 +5,12 @@ record of what is trusted lives with the user, where no folder that they receive
 """
 
 import hashlib
-import io
+import hmac
+import os
+import secrets
 import site
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -18,17 +21,27 @@ import platformdirs
 from tuneviz.errors import TunevizError
 
 
+class UntrustedError(TunevizError):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} carries Python code that was not written under this account, and that code "
+            "could do anything that you can. If you trust its author, pass trust=True "
+            "(--trust on the command line)."
+        )
+
+
 def remember(content: bytes) -> None:
     """Record that the user wrote or accepted this content."""
     # With a read-only home nothing is remembered, and the user is asked again.
     with suppress(OSError):
         mark = _mark(content)
         mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        mark.touch()
+        with mark.open("xb") as file:
+            file.write(secrets.token_bytes(32))
 
 
 def is_trusted(content: bytes) -> bool:
-    return _mark(content).exists()
+    return os.access(_mark(content), os.R_OK)
 
 
 def require_trust(content: bytes, what: str, *, trust: bool) -> None:
@@ -36,11 +49,13 @@ def require_trust(content: bytes, what: str, *, trust: bool) -> None:
     if trust:
         remember(content)
     elif not is_trusted(content):
-        raise TunevizError(
-            f"{what} carries Python code that was not written under this account, and that code "
-            "could do anything that you can. If you trust its author, pass trust=True "
-            "(--trust on the command line)."
-        )
+        raise UntrustedError(what)
+
+
+def signer(content: bytes) -> Callable[[bytes], str]:
+    """Return a function that signs what trusted code produces, with a key of the user's own."""
+    key = _mark(content).read_bytes() if is_trusted(content) else secrets.token_bytes(32)
+    return lambda data: hmac.new(key, data, "sha256").hexdigest()
 
 
 def pickle_code(code: Any, what: str) -> bytes:
@@ -54,9 +69,7 @@ def pickle_code(code: Any, what: str) -> bytes:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        buffer = io.BytesIO()
-        cloudpickle.dump(code, buffer)
-        return buffer.getvalue()
+        return cloudpickle.dumps(code)
     except Exception as error:
         raise TunevizError(
             f"{what} cannot be sent to another process: {error}. Create open files, locks and "

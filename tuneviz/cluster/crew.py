@@ -23,7 +23,8 @@ from tuneviz.study.ledger import Ledger
 from tuneviz.study.sizing import Resources
 from tuneviz.study.store import Store
 
-N_PROGRAMS = 16
+N_PROGRAMS = 32
+"""As many as a worker keeps compiled."""
 FIRST_TIMEOUT_SECONDS = 6 * 3600
 LEAST_TIMEOUT_SECONDS = 1800
 TIMEOUT_FACTOR = 50
@@ -52,7 +53,7 @@ class Crew:
         # A power cut may then lose the last results, but cannot damage the database.
         store.sql.execute("PRAGMA synchronous = NORMAL")
         experiment = stored_experiment(store)
-        job = experiment.job(stored_bars(store))
+        job = experiment.job(stored_bars(store), check=False)
         code = {role: each for role, each in store.code().items() if role in attrs.fields_dict(Job)}
         brief = Brief(
             job=job, code=code, working_folder=order.working_folder, import_path=order.import_path
@@ -76,29 +77,47 @@ class Crew:
             blame = cause if _was_at_work(member) else None
             self.dispatcher.lose(member.segment, member.device or "", blame)
 
-    def work(self, members: list[Member], step: Callable[[Any], None], waiting_for: str) -> bool:
+    def work(self, members: list[Member], n_workers: int, step: Callable[[Any], None]) -> bool:
         """Do one round of the driver's work; return whether the study is over."""
-        ledger = self.dispatcher.ledger
+        dispatcher = self.dispatcher
         for member in members:
             if member.segment and time.monotonic() - member.since > self._timeout_seconds():
                 self._dismiss(member)
         members = [member for member in members if not member.is_dismissed]
-        ledger.obey_commands()
-        for member in members:
-            if not member.segment:
-                self._assign(member, members, step)
-        self.dispatcher.flush()
-        self._show(members, waiting_for)
-        is_busy = any(member.segment for member in members) or self.dispatcher.n_waiting(1)
-        return not is_busy and ledger.close()
+        # Free workers get going first, and only then does the driver decide and write.
+        self._assign_all(members, step, may_copy=False)
+        dispatcher.ledger.obey_commands()
+        dispatcher.decide(n_workers)
+        self._assign_all(members, step, may_copy=False)
+        self._assign_all(members, step, may_copy=True)
+        dispatcher.flush()
+        is_busy = dispatcher.n_waiting or any(member.segment for member in members)
+        return not is_busy and dispatcher.ledger.close()
 
-    def _assign(self, member: Member, members: list[Member], step: Callable[[Any], None]) -> None:
+    def show(self, members: list[Member], waiting_for: str) -> None:
+        busy = [member for member in members if member.segment]
+        phase = "Compiling" if busy and all(member.compiles for member in busy) else "Training"
+        shown = {"phase": phase if members else waiting_for, "devices": [m.device for m in members]}
+        if shown != self._shown:
+            self._store.set_facts(**shown)
+            self._shown = shown
+
+    def _assign_all(
+        self, members: list[Member], step: Callable[[Any], None], *, may_copy: bool
+    ) -> None:
+        for member in members:
+            if not member.segment and (self.dispatcher.n_waiting or member.device is None):
+                self._assign(member, members, step, may_copy)
+
+    def _assign(
+        self, member: Member, members: list[Member], step: Callable[[Any], None], may_copy: bool
+    ) -> None:
         actor = ray_private.actor_of(member.trial)
         if member.device is None:
             member.device = self._checked_device(member.hello)
             actor.brief.remote(self._brief)
         others = {key for other in members if other is not member for key in other.programs}
-        if not (choice := self.dispatcher.next_for(member.programs, others)):
+        if not (choice := self.dispatcher.next_for(member.programs, others, may_copy=may_copy)):
             return
         key, assignment = choice
         member.receipt = actor.assign.remote(assignment)
@@ -140,14 +159,6 @@ class Crew:
         self.dispatcher.finish(Outcome(result, None), member.device or "")
         member.segment, member.is_dismissed = None, True
         ray.kill(ray_private.actor_of(member.trial))
-
-    def _show(self, members: list[Member], waiting_for: str) -> None:
-        busy = [member for member in members if member.segment]
-        phase = "Compiling" if busy and all(member.compiles for member in busy) else "Training"
-        shown = {"phase": phase if members else waiting_for, "devices": [m.device for m in members]}
-        if shown != self._shown:
-            self._store.set_facts(**shown)
-            self._shown = shown
 
 
 def _was_at_work(member: Member) -> bool:

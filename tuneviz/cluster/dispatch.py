@@ -11,8 +11,6 @@ from tuneviz.search.events import Result, Segment, SegmentId
 from tuneviz.study.ledger import Ledger, segment_inputs
 
 MAX_DEATHS = 3
-LOOKAHEAD = 64
-"""How many waiting segments are searched for one whose program a worker holds."""
 
 
 class Dispatcher:
@@ -28,25 +26,27 @@ class Dispatcher:
         for id in ledger.lost_leaders():
             self._repair(id)
 
-    def n_waiting(self, wanted: int) -> int:
-        """Count the segments that could start now, deciding on more if under `wanted` can."""
-        while len(self._waiting) < wanted and self._decide():
-            pass
+    @property
+    def n_waiting(self) -> int:
         return len(self._waiting)
 
+    def decide(self, workers: int) -> None:
+        for segment in self.ledger.decide(workers):
+            self._queue(segment)
+
     def next_for(
-        self, own: Collection[Hashable], others: Collection[Hashable]
+        self, own: Collection[Hashable], others: Collection[Hashable], *, may_copy: bool
     ) -> tuple[Hashable, Assignment] | None:
         """Pick for a worker that holds the programs `own`, where the rest hold `others`.
 
-        Best is a program that it holds, then one that nobody holds; it never stays idle.
+        It gets the first segment whose program it holds or nobody holds. Failing that it gets
+        the first of all, if it `may_copy` a program that another worker has already compiled.
         """
-        while self.n_waiting(1):
-            if len(self._waiting) < LOOKAHEAD and not any(key in own for key, _ in self._waiting):
-                self._decide()
-            keys = [key for key, _ in self._waiting[:LOOKAHEAD]]
-            costs = [0 if key in own else 2 if key in others else 1 for key in keys]
-            key, segment = self._waiting.pop(costs.index(min(costs)))
+        while self._waiting:
+            suits = (n for n, (k, _) in enumerate(self._waiting) if k in own or k not in others)
+            if (place := next(suits, 0 if may_copy else None)) is None:
+                break
+            key, segment = self._waiting.pop(place)
             states = {id: self.ledger.state(id) for id in segment_inputs(segment)}
             if lost := [id for id, packed in states.items() if packed is None]:
                 self._repair(lost[0]).append(segment)
@@ -82,12 +82,6 @@ class Dispatcher:
     def flush(self) -> None:
         # A repair passes through states that the search no longer lists as needed.
         self.ledger.flush(prune=not self._blocked)
-
-    def _decide(self) -> bool:
-        segments = self.ledger.decide()
-        for segment in segments:
-            self._queue(segment)
-        return bool(segments)
 
     def _queue(self, segment: Segment) -> None:
         self._waiting.append((self._program_key(segment), segment))

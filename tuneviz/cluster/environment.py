@@ -30,6 +30,7 @@ _TUNE = {
     # Tune raises if either of these has a value.
     "TUNE_RESULT_DIR": "",
     "RAY_AIR_LOCAL_CACHE_DIR": "",
+    "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 
@@ -41,6 +42,8 @@ _LOCAL_RAY = {
     "RAY_ROTATION_BACKUP_COUNT": "1",
     # Enough for the notebook and the driver to come first.
     "RAY_worker_niceness": "5",
+    # States travel inside calls, which is quicker than through the object store.
+    "RAY_max_direct_call_object_size": str(4 * 2**20),
     # These feed a dashboard that is not there, and grow with every call.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",

@@ -8,6 +8,8 @@ past segment.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,14 @@ class _Leave(BaseException):
     """Carries the end of the study, or an error, past Tune's slow and needless clean-up."""
 
 
+@contextmanager
+def _errors_leave() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _Leave from error
+
+
 class Pool(FIFOScheduler):
     def __init__(self, shift: Shift, asked: Resources, standby: bool) -> None:
         super().__init__()
@@ -58,23 +68,28 @@ class Pool(FIFOScheduler):
             return None
         if crew and n_members >= crew.n_trials:
             n_busy = sum(bool(member.segment) for member in self._ready())
-            if n_members >= n_busy + crew.dispatcher.n_waiting(0):
+            if n_members >= n_busy + crew.dispatcher.n_waiting:
                 return None
         self._members[trial_id] = None
         return {"tensorflow": not crew or crew.uses_tensorflow, "compile": not crew}
 
+    @_errors_leave()
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         message = result["message"]
         if isinstance(message, TunevizError):
-            raise _Leave from message
+            raise message
         if isinstance(message, Hello):
             self._members[trial.trial_id] = Member(trial, message)
             self._false_starts = 0
         elif self._crew and (member := self._members[trial.trial_id]):
+            if member.is_dismissed:  # it finished just as it was being killed
+                del self._members[trial.trial_id]
+                return self.STOP
             self.n_results += 1
             self._crew.receive(member, message)
         return self.NOOP
 
+    @_errors_leave()
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         cause = _last_words(trial)
         if member := self._members.pop(trial.trial_id, None):
@@ -83,29 +98,31 @@ class Pool(FIFOScheduler):
             return
         self._false_starts += 1
         if self._false_starts >= MAX_FALSE_STARTS * max(1, len(self._members)):
-            raise _Leave from TunevizError(
+            raise TunevizError(
                 f"Workers keep dying as they start. Every node needs tuneviz installed, and "
                 f"enough memory. The last one said: {cause}"
             )
 
+    @_errors_leave()
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune calls this after every event, and ten times a second without one."""
-        try:
-            if self._asked.address and time.monotonic() > self._next_survey:
-                self._survey()
-            self._take_order()
-            step = partial(ray_private.step, tune_controller)
-            if self._crew and self._crew.work(self._ready(), step, self._waiting_for()):
+        if self._asked.address and time.monotonic() > self._next_survey:
+            self._survey()
+        self._take_order()
+        if crew := self._crew:
+            if crew.work(
+                self._ready(), self._n_workers, partial(ray_private.step, tune_controller)
+            ):
                 raise _Leave
-        except Exception as error:
-            raise _Leave from error
-        if not self._crew and all(self._members.values()):
+            crew.show(self._ready(), self._waiting_for())
+        elif all(self._members.values()):
             # With nothing to wait for, Tune would spin.
             self._shift.has_order.wait(0.5)
 
     def forget_workers(self, cause: str) -> None:
-        for member in self._ready() if self._crew else []:
-            self._crew.lose(member, cause)  # type: ignore[union-attr]
+        if self._crew:
+            for member in self._ready():
+                self._crew.lose(member, cause)
         self._members.clear()
 
     def _take_order(self) -> None:

@@ -12,7 +12,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.study.sizing import Resources, default_workers
 
 OBJECT_STORE_BYTES = 200 * 2**20
-"""Ray would take 30% of memory. What does not fit goes to disk, as all does if /dev/shm is small."""
+"""Ray would take 30% of memory. It uses the disk for what does not fit here or in /dev/shm."""
 CONNECT_SECONDS = 10
 
 

@@ -17,7 +17,7 @@ from tuneviz.cluster.scratch import compile_cache, trim_cache
 from tuneviz.errors import TunevizError
 from tuneviz.search.events import Result
 from tuneviz.study.checkpoints import pack, unpack
-from tuneviz.study.folder import load_code
+from tuneviz.study.own_code import load_code
 
 PACKAGES = "tuneviz-rl", "tensorflow", "numpy", "pandas"
 

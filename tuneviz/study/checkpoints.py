@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tuneviz.agents.job import State
 
 FOLDER = "checkpoints"
+Signer = Callable[[bytes], str]
 
 
 def pack(state: "State") -> bytes:
@@ -39,7 +41,8 @@ def unpack(packed: bytes) -> "State":
 class Checkpoints:
     """A checkpoint exists from the commit of its row, so a half-written file is never read."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, sign: Signer | None = None) -> None:
+        self._sign = sign or (lambda _: "")
         self._sql = store.sql
         self._folder = store.folder / FOLDER
 
@@ -55,7 +58,8 @@ class Checkpoints:
         # Writing through a link that came with the folder would overwrite its target.
         self.path(id).unlink(missing_ok=True)
         self.path(id).write_bytes(packed)
-        self._sql.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", [*id, zlib.crc32(packed)])
+        row = [*id, zlib.crc32(packed), self._sign(packed)]
+        self._sql.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
 
     def read(self, id: SegmentId) -> bytes | None:
         """Return the packed state, or None if it is gone or damaged."""
@@ -78,6 +82,18 @@ class Checkpoints:
             f"The study has no state for segment {id.segment} of trial {id.trial}. It keeps only "
             f"the best state of its {N_LEADERS} best trials, and those that it can still train."
         )
+
+    def are_signed(self) -> bool:
+        rows = self._sql.execute("SELECT trial, segment, signature FROM checkpoints").fetchall()
+        return all(
+            (packed := self.read(SegmentId(*id))) is None or self._sign(packed) == signature
+            for *id, signature in rows
+        )
+
+    def sign_all(self) -> None:
+        query = "UPDATE checkpoints SET signature = ? WHERE trial = ? AND segment = ?"
+        for id in self.ids():
+            self._sql.execute(query, [self._sign(self.read(id) or b""), *id])
 
     def remove(self, ids: set[SegmentId]) -> None:
         for id in ids:

@@ -7,6 +7,7 @@ import attrs
 from tuneviz.errors import TunevizError
 from tuneviz.study import folder as layout
 from tuneviz.study import launch
+from tuneviz.study.own_code import check_trust
 from tuneviz.study.sizing import Resources
 from tuneviz.study.store import DATABASE, Store
 from tuneviz.study.study import Study
@@ -24,10 +25,11 @@ def child(parent: Study, name: str, trust: bool, changes: dict[str, Any]) -> Stu
             raise TunevizError(f"{folder} holds a different study; move or delete it.")
         return study if study.status == "running" else study.resume(trust=trust, **asked)
     with Store(parent.folder) as store:
-        layout.check_trust(store, trust)
+        check_trust(store, trust)
         resources = launch.resources_to_resume(store, asked)
         layout.check_vacant(folder)
-        layout.create(folder, experiment, layout.stored_bars(store), store.code())
+        bars = layout.stored_bars(store)
+        layout.create(folder, experiment, bars, store.code(), store.fact("has_match"))
     with Store(folder) as store:
         launch.launch(store, resources)
     return Study(folder)

@@ -21,7 +21,9 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 def to_json(event: Event) -> tuple[str, str]:
     """Return the event's kind and its body."""
-    return _NAMES[type(event)], json.dumps(attrs.asdict(event), separators=(",", ":"))
+    # Commands can hold NumPy numbers, such as a trial's number taken from a table.
+    body = json.dumps(attrs.asdict(event), separators=(",", ":"), default=lambda x: x.tolist())
+    return _NAMES[type(event)], body
 
 
 def from_json(kind: str, body: str) -> Event:

@@ -3,17 +3,16 @@
 import hashlib
 import io
 import json
-import pickle
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tuneviz.errors import TunevizError
 from tuneviz.study.experiment import Experiment
-from tuneviz.study.experiment_file import from_data, to_data, user_code
+from tuneviz.study.experiment_file import from_data, to_data
+from tuneviz.study.own_code import check_trust, load_code
 from tuneviz.study.store import DATABASE, Store
-from tuneviz.trust import pickle_code, remember, require_trust
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,18 +34,21 @@ def check_vacant(folder: Path) -> None:
         raise TunevizError(f"Cannot keep a study in {folder}: {error.strerror}.") from error
 
 
-def pickled_code(experiment: Experiment) -> dict[str, bytes]:
-    return {role: pickle_code(code, f"`{role}`") for role, code in user_code(experiment).items()}
-
-
 def create(
-    folder: Path, experiment: Experiment, bars: "pd.DataFrame | None", code: dict[str, bytes]
+    folder: Path,
+    experiment: Experiment,
+    bars: "pd.DataFrame | None",
+    code: dict[str, bytes],
+    has_match: bool,
 ) -> None:
     """Fill a vacant folder, or raise and leave it vacant."""
     table = None if bars is None else bars.to_parquet(use_dictionary=False)
+    budget = experiment.trial_steps, experiment.segment_steps
     facts = {
+        "tally": {"steps_planned": experiment.method.planned_steps(experiment.space, *budget)},
         "id": secrets.token_hex(16),
         "experiment": to_data(experiment),
+        "has_match": has_match,
         "bars_sha256": table and hashlib.sha256(table).hexdigest(),
     }
     try:
@@ -61,8 +63,7 @@ def create(
             (folder / BARS).write_bytes(table)
         with Store(folder) as store:
             store.create(facts, code)
-            if code:
-                remember(_code_identity(store))
+            check_trust(store, trust=True)
     except BaseException as error:
         for name in BARS, DATABASE:
             (folder / name).unlink(missing_ok=True)
@@ -98,30 +99,8 @@ def stored_experiment(store: Store, roles: Iterable[str] = ()) -> Experiment:
     return from_data(store.fact("experiment"), load_code(code))
 
 
-def load_code(code: dict[str, bytes]) -> dict[str, Any]:
-    try:
-        return {role: pickle.loads(pickled) for role, pickled in code.items()}
-    except Exception as error:
-        raise TunevizError(
-            f"The study's own code cannot be loaded here ({error!r}). It needs the same Python "
-            "version and packages as where it was written."
-        ) from error
-
-
 def differences(stored: Experiment, other: Experiment) -> list[str]:
     """Name the parts that differ, leaving out code and where the bars come from."""
     old, new = (json.loads(json.dumps(to_data(each))) for each in (stored, other))
     names = {*old, *new} - {"data", "data_options", "code"}
     return sorted(name for name in names if old.get(name) != new.get(name))
-
-
-def check_trust(store: Store, trust: bool) -> None:
-    if store.code():
-        require_trust(_code_identity(store), f"The study in {store.folder}", trust=trust)
-
-
-def _code_identity(store: Store) -> bytes:
-    # The id is part of it since a trainer's checkpoints can hold pickles too: trusting the code
-    # of one study must not admit the checkpoints of another.
-    digests = {role: hashlib.sha256(pickled).hexdigest() for role, pickled in store.code().items()}
-    return repr((store.fact("id"), digests)).encode()

@@ -20,7 +20,7 @@ from tuneviz.study.run_record import (
     update_run,
     write_run,
 )
-from tuneviz.study.sizing import Resources
+from tuneviz.study.sizing import Resources, default_workers
 from tuneviz.study.store import Store
 from tuneviz.trust import is_trusted, remember
 
@@ -39,6 +39,8 @@ def launch(store: Store, resources: Resources) -> None:
             with store.transaction():
                 write_run(store, Run.launched(store.folder, driver.pid))
                 store.set_facts(resources=attrs.asdict(resources), phase="Starting Ray", devices=[])
+                if store.fact("parallel") is None and (resources.workers or not resources.address):
+                    store.set_facts(parallel=resources.workers or default_workers())
         except BaseException:
             driver.dismiss()
             raise

@@ -12,6 +12,7 @@ from tuneviz.search.events import Event, Result, Segment, SegmentId
 from tuneviz.study.checkpoints import Checkpoints
 from tuneviz.study.failures import FailureWatch
 from tuneviz.study.folder import stored_experiment
+from tuneviz.study.own_code import signer
 from tuneviz.study.progress import Tally
 from tuneviz.study.retention import Retention
 from tuneviz.study.run_record import read_run, write_run
@@ -34,30 +35,31 @@ class Ledger:
         self.store = store
         self.pending: dict[SegmentId, Segment] = {}
         """Decided, and without a result."""
-        self._checkpoints = Checkpoints(store)
+        self._checkpoints = Checkpoints(store, signer(store))
         self._retention = Retention(self._checkpoints.ids())
         self._failures = FailureWatch()
         self._writes: list[Callable[[], object]] = []
         self._unwritten: dict[SegmentId, bytes] = {}
-        self._tally = Tally(**store.fact("tally", {}))
+        self._tally = Tally(**store.fact("tally"))
         self._time_zero = (started or time.monotonic()) - self._tally.seconds
         self._recent: deque[tuple[float, int]] = deque()
-        self._may_decide = True
+        self._decided_for: int | None = None
+        """The workers for which the search has nothing more to start, until the next event."""
         if store.fact("parallel") is None:
             store.set_facts(parallel=parallel)
         experiment = stored_experiment(store, roles=["constraints"])
-        self._search = new_search(experiment, store.fact("parallel"), store.folder)
+        self._search = new_search(store, experiment, store.folder)
         for event in store.events():
             self._record(event)
         # Whoever resumes a study that gave up wants it to go on.
         self._may_give_up = not self._failures.is_hopeless
 
-    def decide(self) -> list[Segment]:
-        segments = self._search.decide() if self._may_decide else []
+    def decide(self, workers: int) -> list[Segment]:
+        segments = [] if workers == self._decided_for else self._search.decide(workers)
         for segment in segments:
             self._record(segment)
             self._writes.append(partial(self.store.add_event, segment))
-        self._may_decide = bool(segments)
+        self._decided_for = workers
         return segments
 
     def add_result(self, result: Result, packed: bytes | None, device: str) -> None:
@@ -139,7 +141,7 @@ class Ledger:
 
     def _record(self, event: Event) -> None:
         self._search.record(event)
-        self._may_decide = True
+        self._decided_for = None
         if isinstance(event, Segment):
             self.pending[event.id] = event
         elif isinstance(event, Result):

@@ -51,10 +51,9 @@ class Progress:
         return ", ".join(parts) + "."
 
 
-def read_progress(store: Store, steps_planned: int) -> Progress:
-    """`steps_planned` stands until the driver has stored its own estimate."""
+def read_progress(store: Store) -> Progress:
     run = current_run(store)
-    tally = Tally(**store.fact("tally", {"steps_planned": steps_planned}))
+    tally = Tally(**store.fact("tally"))
     phase, seconds_left = run.status.capitalize(), None
     if run.status == "running":
         phase = "Stopping" if run.stop_asked else store.fact("phase")

@@ -66,7 +66,7 @@ def driver_lock(folder: Path) -> FileLock:
 
 @contextmanager
 def gate(folder: Path) -> Iterator[None]:
-    """Hold this to try or take the driver's lock, so that one trying is never taken for a driver."""
+    """Hold this to try the driver's lock, so that a mere try never passes for a driver."""
     with FileLock(folder / "gate.lock").acquire(poll_interval=0.002):
         yield
 

@@ -2,12 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tuneviz.errors import TunevizError
+from tuneviz.search import steering
 from tuneviz.search.events import Command
-from tuneviz.settings.fields import Field
-from tuneviz.settings.schema import coerce
 from tuneviz.study.experiment import Experiment
 from tuneviz.study.run_record import current_run, read_run
 from tuneviz.study.store import Store
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 ANSWER_SECONDS = 5.0
 
 
-def new_search(experiment: Experiment, parallel: int, folder: Path | None = None) -> "Search":
+def new_search(store: Store, experiment: Experiment, folder: Path | None = None) -> "Search":
     from tuneviz.search.search import Search
 
     return Search(
@@ -27,17 +26,16 @@ def new_search(experiment: Experiment, parallel: int, folder: Path | None = None
         steps=experiment.trial_steps,
         segment_steps=experiment.segment_steps,
         seed=experiment.seed,
-        parallel=parallel,
+        parallel=store.fact("parallel", 1),
+        has_match=store.fact("has_match"),
         folder=folder,
     )
 
 
-def whole(name: str, value: Any) -> int:
-    return coerce(name, Field(label=name, help="", type=int, low=0, high=2**53), value)
-
-
 def steer(store: Store, experiment: Experiment, command: Command) -> None:
     """Leave the command for the driver, which obeys it now or when it next runs."""
+    if refusal := steering.refusal(command, experiment.method, experiment.space):
+        raise TunevizError(refusal)
     # A driver at work answers within a moment; otherwise the history has to be replayed here.
     is_served = _is_serving(store)
     if not is_served and (refusal := _refusal(store, experiment, command)):
@@ -57,7 +55,7 @@ def _is_serving(store: Store) -> bool:
 
 
 def _refusal(store: Store, experiment: Experiment, command: Command) -> str | None:
-    search = new_search(experiment, store.fact("parallel", 1))
+    search = new_search(store, experiment)
     with store.transaction():
         events, waiting = list(store.events()), store.unanswered()
     for event in events:

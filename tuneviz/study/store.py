@@ -29,7 +29,7 @@ CREATE TABLE results (
 );
 CREATE INDEX ranking ON results (score DESC, steps DESC, trial, segment);
 CREATE TABLE checkpoints (
-    trial INTEGER, segment INTEGER, crc32 INTEGER, PRIMARY KEY (trial, segment)
+    trial INTEGER, segment INTEGER, crc32 INTEGER, signature TEXT, PRIMARY KEY (trial, segment)
 ) WITHOUT ROWID;
 CREATE TABLE inbox (
     ticket INTEGER PRIMARY KEY, kind TEXT, body TEXT, answered INTEGER DEFAULT 0, refusal TEXT

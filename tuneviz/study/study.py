@@ -1,23 +1,22 @@
 """A study: a folder, and the means to watch and steer the driver that fills it."""
 
 import os
-from collections.abc import Mapping
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tuneviz.errors import TunevizError
-from tuneviz.search import events
+from tuneviz.search import events, lineage
 from tuneviz.search.events import Result, Segment, SegmentId
+from tuneviz.search.methods import Replay
 from tuneviz.study import folder as layout
-from tuneviz.study import launch
+from tuneviz.study import launch, own_code
 from tuneviz.study.checkpoints import Checkpoints, unpack
 from tuneviz.study.experiment import Experiment
 from tuneviz.study.progress import Progress, read_progress
 from tuneviz.study.run_record import current_run, read_run
 from tuneviz.study.sizing import Resources
-from tuneviz.study.steering import steer, whole
+from tuneviz.study.steering import steer
 from tuneviz.study.store import Store
 
 if TYPE_CHECKING:
@@ -59,7 +58,8 @@ class Study:
         layout.check_vacant(path)
         bars = experiment.load_bars()
         experiment.job(bars)
-        layout.create(path, experiment, bars, layout.pickled_code(experiment))
+        code = own_code.pickled_code(experiment)
+        layout.create(path, experiment, bars, code, hasattr(experiment.trainer, "match"))
         with Store(path) as store:
             launch.launch(store, request)
         return cls(path)
@@ -80,7 +80,7 @@ class Study:
 
     def progress(self) -> Progress:
         with Store(self.folder) as store:
-            return read_progress(store, self._planned_steps)
+            return read_progress(store)
 
     def wait(self, timeout: float | None = None) -> "Study":
         """Return when the study ends, or after `timeout` seconds; `status` tells which."""
@@ -97,7 +97,7 @@ class Study:
         A study that holds someone else's code needs `trust=True`.
         """
         with Store(self.folder) as store:
-            layout.check_trust(store, trust)
+            own_code.check_trust(store, trust)
             request = launch.resources_to_resume(store, resources)
             if not launch.is_complete(store):
                 layout.bars_file(store)
@@ -137,7 +137,7 @@ class Study:
     def winner(self, trial: int | None = None) -> SegmentId:
         """The segment with the best score so far, in the study or in one trial."""
         with Store(self.folder) as store:
-            if id := store.best(None if trial is None else whole("trial", trial)):
+            if id := store.best(None if trial is None else int(trial)):
                 return id
         raise TunevizError(f"{'The study' if trial is None else f'Trial {trial}'} has no score.")
 
@@ -149,8 +149,8 @@ class Study:
     def code(self, *, trust: bool = False) -> dict[str, Any]:
         """Load the user's own code, by the name of its argument to `Experiment`."""
         with Store(self.folder) as store:
-            layout.check_trust(store, trust)
-            return layout.load_code(store.code())
+            own_code.check_trust(store, trust)
+            return own_code.load_code(store.code())
 
     def add_record(self, kind: str, record: Any) -> None:
         """Append plain data, such as the fact that the test period was looked at."""
@@ -164,34 +164,39 @@ class Study:
     # Steering
 
     def stop_trial(self, trial: int) -> None:
-        self._steer(events.StopTrial(whole("trial", trial)))
+        self._steer(events.StopTrial(trial))
 
-    def clone(self, trial: int, edits: Mapping[str, Any] | None = None) -> None:
+    def clone(self, trial: int, edits: dict[str, Any] | None = None) -> None:
         """Start a new trial from this one's latest weights, with some settings changed."""
-        point = self.experiment.space.coerce(edits or {})
-        self._steer(events.CloneTrial(whole("trial", trial), point))
+        self._steer(events.CloneTrial(trial, edits or {}))
 
-    def edit(self, trial: int, edits: Mapping[str, Any]) -> None:
+    def edit(self, trial: int, edits: dict[str, Any]) -> None:
         """Change settings from the trial's next segment on."""
-        self._steer(events.EditTrial(whole("trial", trial), self.experiment.space.coerce(edits)))
+        self._steer(events.EditTrial(trial, edits))
 
     def add_budget(self, steps: int = 0, trials: int = 0) -> None:
         """Give each trial more steps, or the study more trials. A finished study carries on."""
-        self._steer(events.AddBudget(whole("steps", steps), whole("trials", trials)))
+        self._steer(events.AddBudget(steps, trials))
 
     # What came of it
 
     def schedule(self, trial: int | None = None) -> "pd.DataFrame":
         """The winner's settings along its ancestry, a row for each segment."""
-        return _module("study.schedule").schedule(self, trial)
+        winner = self.winner(trial)
+        return lineage.schedule_table(self.segments(), winner, self.experiment.space)
 
     def replay(self, seeds: int = 5, **resources: Any) -> "Study":
         """Train the winner's schedule afresh on new seeds, as a study in a subfolder."""
-        return _module("study.schedule").replay(self, seeds, **resources)
+        winner = self.winner()
+        method = Replay(schedules=[lineage.schedule(self.segments(), winner)], seeds=seeds)
+        name = f"replay-{winner.trial}-{winner.segment}-x{method.seeds}"
+        return self.child(name, method=method, **resources)
 
     def summary(self) -> "pd.DataFrame":
         """A row for each grid cell: the interquartile mean over its repeats, with an interval."""
-        return _module("study.summary").summary(self)
+        return _module("search.summary").summarise(
+            self.results(), list(self.experiment.space.searched)
+        )
 
     def child(self, name: str, *, trust: bool = False, **changes: Any) -> "Study":
         """Run a study of the same bars and code in a subfolder, or carry on the one there.
@@ -230,16 +235,10 @@ class Study:
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return _module("widgets.dashboard").Dashboard(self)._repr_mimebundle_(**options)
 
-    @cached_property
-    def _planned_steps(self) -> int:
-        experiment = self.experiment
-        budget = experiment.trial_steps, experiment.segment_steps
-        return experiment.method.planned_steps(experiment.space, *budget)
-
     def _steer(self, command: events.Command) -> None:
         with Store(self.folder) as store:
             if read_run(store).status == "finished":
-                layout.check_trust(store, trust=False)
+                own_code.check_trust(store, trust=False)
             steer(store, self.experiment, command)
             restarts = read_run(store).status == "finished" and store.unanswered()
         if restarts:
