@@ -45,9 +45,19 @@ def test_dates_that_fit_both_orders_ask_which_comes_first(read):
         (["01/02/2024 22:00", "01/02/2024 23:00", *[f"02/02/2024 0{h}:00" for h in "012"]], None),
         ([f"01/{month}/{year}" for year in (2022, 2023) for month in range(1, 13)], "2023-12-01"),
         (["98/12/30", "98/12/31", "99/01/04"], "1999-01-04"),
+        (["20-01-13", "20-01-14", "20-01-15"], "2020-01-15"),
         (["30-Dec-99", "31-Dec-99", "3-Jan-00"], "2000-01-03"),
     ],
-    ids=["13th", "month first", "row order", "a night", "monthly", "year first", "century"],
+    ids=[
+        "13th",
+        "month first",
+        "row order",
+        "a night",
+        "monthly",
+        "year first",
+        "not yearly",
+        "century",
+    ],
 )
 def test_the_whole_column_settles_the_order_where_it_can(read, dates, last):
     assert times(read(*closes(*dates)))[-1] == (last or "2024-02-02 02:00:00")
@@ -59,6 +69,7 @@ def test_the_whole_column_settles_the_order_where_it_can(read, dates, last):
         (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4 has no readable time"),
         (["2024-02-28", "2024-02-30", "2024-03-01"], "line 3.*'2024-02-30'"),
         (["2024-11-01", "2024-12-01", "13/01/2024", "14/01/2024", "2024-01-02"], "two spellings"),
+        (["1.67521E+12", "1.6753E+12"], "spreadsheet has rounded"),
     ],
 )
 def test_impossible_dates_are_refused(read, dates, message):
@@ -197,6 +208,11 @@ def test_swapped_names_are_refused_with_the_mapping_that_fits(one, other):
         ([], {}, "holds no bars"),
         ([HEADER], {}, "holds no bars"),
         (["<html><body>Error 404, try again in 60 s</body></html>"], {}, "holds no bars"),
+        (
+            ["Date,Close,Note", "2024-01-10,1,", '2024-01-11,1,"a', "2024-01-12,1,"],
+            {},
+            "line 3 opens",
+        ),
         ([HEADER, GOOD[0]], {}, "too few bars: 1"),
         ([HEADER, *GOOD[:3]], {"resample": "1w"}, "too few bars: 1"),
         (["Date,Open,High", "2024-01-10,1,2"], {}, "no column is named as the close"),

@@ -43,6 +43,15 @@ LOOK_ALIKES = {
     ),
     "Binance": ("", "{ms},{o},{h},{l},{c},{v},{ms_end},{v}.5,{n},1.5,2.5,0"),
     "Coinbase": ("", "{s},{l},{h},{o},{c},{v}"),
+    "Kraken API": ("", "{s},{o},{h},{l},{c},{c},{v},{n}"),
+    "Tushare": (
+        "ts_code,trade_time,open,high,low,close,pre_close,vol",
+        "01.SZ,{t},{o},{h},{l},{c},1,{v}",
+    ),
+    "whole lines in quotes": (
+        '"Date,Open,High,Low,Close,Volume"',
+        '"{t},""{o:,}"",{h},{l},{c},{v}"',
+    ),
     "Bitfinex": ("", "{ms},{o},{c},{h},{l},{v}"),
     "Polygon": (
         "ticker,volume,open,close,high,low,window_start,transactions",
@@ -92,7 +101,8 @@ LOOK_ALIKES = {
         "{o};{h};{l};{c};{v};1000",
     ),
     "CryptoDataDownload": (
-        "Timestamps are UTC,https://example.com\nDate,Symbol,Open,High,Low,Close,Volume USD,Volume BTC",
+        "Timestamps are UTC,https://example.com\n"
+        "Date,Symbol,Open,High,Low,Close,Volume USD,Volume BTC",
         "{t:%Y-%m-%d %I-%p},BTCUSD,{o},{h},{l},{c},1.5,{v}",
     ),
     "Investing.com": (
@@ -297,7 +307,7 @@ def test_real_vendor_file_spans_what_its_text_says(name, shared_data):
 
 def test_real_file_with_mislabelled_prices_is_refused_with_the_mapping_that_fits(shared_data):
     path = shared_data / "layouts" / "trap_mislabelled_columns.csv"
-    with pytest.raises(TunevizError, match='{"open": "High", "high": "Low", "low": "Open"'):
+    with pytest.raises(TunevizError, match=r'{"open": "High", "high": "Low", "low": "Open"'):
         read_bars(path)
     assert len(read_bars(path, columns={"open": "High", "high": "Low", "low": "Open"})) == 39
 

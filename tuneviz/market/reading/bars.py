@@ -10,11 +10,11 @@ import pandas as pd
 from tuneviz.errors import TunevizError
 from tuneviz.market.reading.description import RECORD, record_of, summarise_names
 from tuneviz.market.reading.files import Unpacker, find_files
-from tuneviz.market.reading.layout import choose_symbol
 from tuneviz.market.reading.names import meaning_of, words_of
 from tuneviz.market.reading.options import BAR_COLUMNS, Options
 from tuneviz.market.reading.rows import Rows, read_rows
 from tuneviz.market.reading.series import coarsen, join, require_enough
+from tuneviz.market.reading.symbols import choose_symbol
 from tuneviz.market.reading.table import Table, table_from_frame
 from tuneviz.market.reading.times import DayOrderError
 
@@ -96,7 +96,7 @@ def _is_clean(bars: Any) -> bool:
         return False
     open_, high, low, close, volume = (bars[name].to_numpy() for name in BAR_COLUMNS)
     ordered = (low > 0) & (low <= open_) & (low <= close) & (open_ <= high) & (close <= high)
-    return bool((ordered & (high < np.inf) & (volume >= 0) & (volume < np.inf)).all())
+    return bool((ordered & (volume >= 0)).all()) and not np.isinf(bars).any(axis=None)
 
 
 def _is_clean_name(name: object) -> bool:
@@ -127,6 +127,7 @@ def _tables(source: Any, options: Options) -> Iterator[Table]:
     paths = []
     for each in sources:
         if isinstance(each, pd.DataFrame | pd.Series):
+            require_enough(each, "The DataFrame", [])
             yield table_from_frame("The DataFrame", pd.DataFrame(each), options)
         else:
             paths += find_files(each)

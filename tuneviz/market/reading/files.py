@@ -74,10 +74,10 @@ class Unpacker:
         self._n_bytes = self._n_rows = 0
         self._check_size("The source", sum(path.stat().st_size for path in paths))
 
-    def tables(self, path: Path) -> Iterator[Table]:
-        """Yield the file's table, or those of an archive's members."""
+    def tables(self, path: Path) -> list[Table]:
+        """Return the file's table, or those of an archive's members."""
         try:
-            yield from self._tables(path.name, path.read_bytes(), depth=0)
+            return list(self._tables(path.name, path.read_bytes(), depth=0))
         except _DAMAGE as error:
             raise TunevizError(
                 f"{path.name} cannot be read ({error!s:.200}). Download or save it again."

@@ -1,17 +1,16 @@
 """Decide which column holds what, from names, contents and the user's `columns`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numbers import Integral
 
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.market.reading import stamps
 from tuneviz.market.reading.names import TIME_MEANINGS, is_bare, meaning_of, words_of
 from tuneviz.market.reading.numerals import is_missing, is_number
 from tuneviz.market.reading.options import BAR_COLUMNS, PRICES
+from tuneviz.market.reading.symbols import choose_symbol
 from tuneviz.market.reading.table import Table
 
 _STAND_INS = {
@@ -19,6 +18,7 @@ _STAND_INS = {
     "volume": ("volume", "quantity", "adjusted_volume"),
     **{price: (price, f"adjusted_{price}") for price in ("open", "high", "low")},
 }
+_NOT_CLOCKS = {"day", "high", "low", "since"}
 
 
 class Layout:
@@ -61,8 +61,8 @@ class Layout:
 
     def _locate(self, column: object) -> int:
         names = self._table.names
-        if type(column) is int and 0 <= column < len(names):
-            return column
+        if isinstance(column, Integral) and 0 <= int(column) < len(names):
+            return int(column)
         for same in (str.strip, words_of):
             for position in [*self._free, *self.found.values()]:
                 if names[position] and same(names[position]) == same(str(column)):
@@ -120,13 +120,16 @@ class Layout:
         if self._mostly(time, _has_time_of_day):
             return None
         for column in self._free:
-            cells = self._table.samples[column]
-            named = self._meanings[column] == "time" and "day" not in words_of(self._name(column))
-            # Without a name, six digits right after the date are a time if some begin with a zero.
-            packed = column == time + 1 and not self._name(column) and _are_packed_clocks(cells)
-            if self._mostly(column, lambda cell: ":" in cell and stamps.is_clock(cell)) or (
-                (named or packed) and self._mostly(column, _is_numeric_clock)
+            name, cells = self._name(column), self._table.samples[column]
+            named = self._meanings[column] == "time" and not _NOT_CLOCKS & set(words_of(name))
+            beside = abs(column - time) == 1 and not self._meanings[column]
+            # Without a name, digits beside the date are a time if some begin with a zero.
+            packed = beside and not name and _are_packed_clocks(cells)
+            if (named or beside) and self._mostly(
+                column, lambda c: ":" in c and stamps.is_clock(c)
             ):
+                return column
+            if (named or packed) and self._mostly(column, _is_numeric_clock):
                 return column
         return None
 
@@ -141,6 +144,7 @@ class Layout:
             named = [column for column in self._free if self._meanings[column] == stand_in]
             if meaning == "volume":
                 named = [c for c in named if re.search("[1-9]", "".join(table.samples[c]))] or named
+            named = [c for c in named if words_of(self._name(c)) == [meaning]] or named
             for preferred in (self._names_symbol, is_bare, _says("mid"), _says("bid"), _is_base):
                 named = [column for column in named if preferred(self._name(column))] or named
             if len(named) > 1 and meaning != "volume":
@@ -161,7 +165,8 @@ class Layout:
             for c in texts
             if not self._name(c) and self._mostly(c, lambda cell: cell[0].isalpha())
         ]
-        named = [c for c in self._free if self._meanings[c] in ("symbol", "name")]
+        codes = texts + [c for c in self._free if self._mostly(c, str.isdecimal)]
+        named = [c for c in codes if self._meanings[c] in ("symbol", "name")]
         named.sort(key=lambda c: (self._meanings[c] != "symbol", not is_bare(self._name(c))))
         return next(iter(holding + named + unnamed), None)
 
@@ -169,10 +174,8 @@ class Layout:
         # Unreadable numbers keep their place, or the volume could pass for the price.
         numeric = self._numeric(lambda cell: is_number(cell) or cell[0].isdigit())
         numeric = [column for column in numeric if not self._is_row_number(column)]
-        if len(after := [column for column in numeric if column > self.found["time"]]) >= len(
-            PRICES
-        ):
-            numeric = after
+        after = [column for column in numeric if column > self.found["time"]]
+        numeric = after if len(after) >= len(PRICES) else numeric
         if self._table.options.symbol and "symbol" not in self.found:
             numeric = [c for c in numeric if self._names_symbol(self._name(c))] or numeric
         if len(numeric) == 1:
@@ -195,6 +198,7 @@ class Layout:
     def _extras(self) -> dict[str, int]:
         table = self._table
         extras: dict[str, int] = {}
+        copies: Counter[str] = Counter()
         # A sparse column, such as dividends, may have nothing in the sample.
         sparse = [column for column in self._free if all(map(is_missing, table.samples[column]))]
         for column in sorted(self._numeric() + sparse):
@@ -202,9 +206,9 @@ class Layout:
             if self._is_row_number(column) or str(self._meanings[column]).startswith("adjusted"):
                 continue
             stem = name = "_".join(words_of(self._name(column))) or f"column_{column}"
-            for copy in range(2, len(table.names) + 3):
-                if name in (*extras, "time", "adjusted_close", *BAR_COLUMNS):
-                    name = f"{stem}_{copy}"
+            while name in extras or name in ("time", "adjusted_close", *BAR_COLUMNS):
+                copies[stem] += 1
+                name = f"{stem}_{copies[stem] + 1}"
             extras[name] = column
         return extras
 
@@ -224,35 +228,10 @@ class Layout:
         if example is None:
             example = 0 if meaning == "time" else next(iter(self._numeric()), 0)
         known = ", ".join(map(table.label, range(min(len(table.names), 12)))) or "none"
-        spelling = (
-            f'"{self._name(example)}"' if any(table.names[example : example + 1]) else example
-        )
         return TunevizError(
             f"{table.source}: {problem}. Its columns are {known}. Say which to use, by name or "
-            f'by position from 0, as in `columns={{"{meaning}": {spelling}}}`.'
+            f"by position from 0, as in `columns={table.spell({meaning: example})}`."
         )
-
-
-def choose_symbol(source: str, symbols: list[str], wanted: str | None) -> str:
-    """Return the only symbol, or the wanted one as the source spells it."""
-    matches = [s for s in symbols if wanted is None or s.casefold() == wanted.casefold()]
-    if len(matches) == 1:
-        return matches[0]
-    listed = ", ".join(symbols[:8]) + (f" and {len(symbols) - 8:,} more" if symbols[8:] else "")
-    if wanted is not None:
-        raise TunevizError(f"{source} has no symbol `{wanted}`; it has {listed or 'none'}.")
-    raise TunevizError(
-        f'{source} holds several symbols: {listed}. Choose one, as in `symbol="{symbols[0]}"`.'
-    )
-
-
-def keep_symbol(table: Table, column: int) -> list[str]:
-    """Keep only the rows of the wanted symbol, and return the symbols that the table has."""
-    cells = pc.utf8_trim_whitespace(table.columns[column].cast(pa.string()).fill_null(""))
-    symbols = [symbol for symbol in cells.filter(table.kept).unique().to_pylist() if symbol]
-    if wanted := table.options.symbol:
-        table.kept &= np.asarray(pc.equal(pc.utf8_lower(cells), wanted.lower()))
-    return symbols
 
 
 def _has_time_of_day(cell: str) -> bool:

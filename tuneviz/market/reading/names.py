@@ -18,15 +18,15 @@ _WORDS = {
     "close": "close closing c schluss schlusskurs clôture cierre fechamento chiusura zamknięcie "
     "закрытие 收盘 收盘价 終値 종가",
     "volume": "volume vol v tickvol volumen wolumen volumi stücke объём 成交量 出来高 거래량",
-    "symbol": "symbol ticker instrument pair code isin tic тикер",
+    "symbol": "symbol ticker instrument pair code isin tic тикер 代码 股票代码",
     # These stand in where no column has the meaning above.
+    "quantity": "quantity qty size amount shares",
     "last": "last ltp settle settlement zuletzt letzter dernier último ostatnio",
     "price": "price mid rate nav kurs cours precio preço цена",
-    "quantity": "quantity qty size amount shares",
     "name": "name asset stock",
 }
 # These only count as a whole name: not in "Day High", "5 min close" or "Stock Splits".
-_ONLY_ALONE = "[a-z]{1,2}|day|hour|data|min|max|first|stock|asset|rate|size|code"
+_ONLY_ALONE = "[a-z]{1,2}|day|hour|data|min|max|first|stock|asset|rate"
 _ADJUSTED = {"adj", "adjusted"}
 _ENDING = {"close", "closetime", "end", "expiry", "expiration"}
 # With one of these, "Prev Close" or "Open Interest" is not the bar's close or open.
@@ -62,7 +62,7 @@ def meaning_of(name: str) -> str | None:
     if "time" in found:
         return "end_time" if _ENDING & set(words) else "time"
     meaning = next((meaning for meaning in _WORDS if meaning in found), None)
-    if meaning and _ADJUSTED & set(words):
+    if meaning and _ADJUSTED & {*words[:2], words[-1]}:
         return "adjusted_close" if meaning in ("last", "price") else f"adjusted_{meaning}"
     return meaning
 

@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _MISSING = r"(?i)^(|-+|—|–|\.|nan?|n/a|n\.a\.|<na>|null|none|#n/a|#nv)$"  # noqa: RUF001
-_UNIT = r"[A-Z]{0,2}[$€£¥₹₩₽₺¢]|[A-Z]{3,4}|zł|kr|Kč|円|元|%"
+# A currency's code stands apart from the figures, unlike the letters of a ticker such as ESH4.
+_UNIT = r"[A-Z]{0,2}[$€£¥₹₩₽₺¢]|\b[A-Z]{3,4}\b|zł|kr|Kč|円|元|%"
 _NUMBER = re.compile(
-    rf"[-+−(]?({_UNIT})?\s?[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[kKMB]?({_UNIT})?[-)]?"  # noqa: RUF001
+    rf"[-+−(]?({_UNIT})?\s?[-−]?[.,]?\d[\d.,'’\s]*"  # noqa: RUF001
+    rf"([eE][-+]?\d+)?[kKMB]?\s?({_UNIT})?[-)]?"
 )
 _MULTIPLIERS = {"K": "e3", "k": "e3", "M": "e6", "B": "e9"}
 _OTHER_MARK = {".": ",", ",": "."}

@@ -1,6 +1,5 @@
 """Check that the four prices of each bar agree with each other and with their names."""
 
-import json
 from itertools import permutations
 
 import numpy as np
@@ -55,6 +54,9 @@ def _refuse_below(table: Table, column: int, rows: np.ndarray) -> None:
 
 def _fill(table: Table, prices: Prices, blank: dict[str, np.ndarray]) -> Prices:
     """Stand in for missing prices with ones that did trade in the bar."""
+    if len(prices) == 1:
+        table.repairs.append("closing prices only: they serve as open, high and low too")
+        return dict.fromkeys(PRICES, prices["close"])
     filled = {"close": prices["close"]}
     for name, pick in (("open", None), ("high", np.maximum), ("low", np.minimum)):
         if name in prices and not blank[name].any():
@@ -91,12 +93,11 @@ def _true_order(table: Table, layout: Layout, prices: Prices) -> dict[str, str]:
 
     orders = (dict(zip(PRICES, held, strict=True)) for held in permutations(PRICES))
     order = next(filter(fits, orders), None)
-    if order and layout.by_position and _are_separate_series(table, prices):
+    if (layout.by_position or order != given) and _are_separate_series(table, prices):
         order = None
     if order and (order == given or layout.by_position):
         return order
-    columns = {name: layout.found[held] for name, held in (order or given).items()}
-    spelled = json.dumps({n: table.names[c] or c for n, c in columns.items()}, ensure_ascii=False)
+    spelled = table.spell({name: layout.found[held] for name, held in (order or given).items()})
     labels = ", ".join(table.label(layout.found[name]) for name in PRICES)
     advice = "They would fit with" if order else "Name the right ones in the form"
     raise TunevizError(

@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tuneviz.errors import TunevizError
-from tuneviz.market.reading.layout import Layout, keep_symbol
+from tuneviz.market.reading.layout import Layout
 from tuneviz.market.reading.numerals import decimal_mark, parse_numbers
 from tuneviz.market.reading.options import BAR_COLUMNS, PRICES
 from tuneviz.market.reading.prices import mend_prices
+from tuneviz.market.reading.symbols import keep_symbol
 from tuneviz.market.reading.table import Table
 from tuneviz.market.reading.times import parse_times
 
@@ -42,6 +43,7 @@ def read_rows(table: Table) -> Rows:
         symbols = keep_symbol(table, found["symbol"])
     values = _read_numbers(table, layout)
     values |= mend_prices(table, layout, {p: values[p] for p in PRICES if p in values}, times)
+    _pass_over_average_price(table, layout, values)
     values["volume"] = _mend_volume(table, layout, values.get("volume"))
     columns = layout.describe()
     if order:
@@ -53,8 +55,7 @@ def read_rows(table: Table) -> Rows:
         table.row_word,
         table.lines[kept],
         times[kept],
-        # Arrow lends its memory read-only.
-        {name: np.require(values[name][kept], requirements="W") for name in names},
+        {name: values[name][kept] for name in names},
         columns,
         symbols,
         {"dmy": True, "mdy": False}.get(order or ""),
@@ -138,6 +139,24 @@ def _read_numbers(table: Table, layout: Layout) -> dict[str, np.ndarray]:
         else:
             table.note(unreadable[name], f"left {{}} without a value in {table.label(column)}")
     return values
+
+
+def _pass_over_average_price(table: Table, layout: Layout, values: dict[str, np.ndarray]) -> None:
+    """An unnamed "volume" that never leaves the bar's range is a price; the volume follows it."""
+    following = next((name for name in layout.extras if name in values), None)
+    if (
+        layout.by_position
+        and following
+        and "volume" in values
+        and "volume" not in table.options.columns
+    ):
+        inside = (values["low"] <= values["volume"]) & (values["volume"] <= values["high"])
+        if (inside | (values["volume"] == 0))[table.kept].all() and inside.any():
+            values[f"column_{layout.found['volume']}"] = values["volume"]
+            values["volume"], layout.found["volume"] = (
+                values.pop(following),
+                layout.extras[following],
+            )
 
 
 def _mend_volume(table: Table, layout: Layout, volume: np.ndarray | None) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Join the rows of all tables into one series: sorted, unique, adjusted and resampled."""
 
+from collections.abc import Sized
+
 import numpy as np
 import pandas as pd
 
@@ -15,9 +17,7 @@ _A_MONDAY = pd.Timestamp("1970-01-05")
 
 
 def join(parts: list[Rows], options: Options, repairs: list[str]) -> pd.DataFrame:
-    frames = [
-        pd.DataFrame(p.values, pd.DatetimeIndex(p.times, name="time"), copy=False) for p in parts
-    ]
+    frames = [pd.DataFrame(p.values, pd.DatetimeIndex(p.times, name="time")) for p in parts]
     bars = pd.concat(frames)
     order = np.arange(len(bars))
     if not bars.index.is_monotonic_increasing:
@@ -99,7 +99,7 @@ def coarsen(bars: pd.DataFrame, size: pd.Timedelta, repairs: list[str]) -> pd.Da
     return merged
 
 
-def require_enough(bars: pd.DataFrame, source: str, repairs: list[str]) -> None:
+def require_enough(bars: Sized, source: str, repairs: list[str]) -> None:
     if len(bars) < MIN_BARS:
         after = f" ({'; '.join(repairs[-3:])})" if repairs else ""
         raise TunevizError(

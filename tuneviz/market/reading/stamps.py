@@ -34,7 +34,8 @@ STAMP = (
 )
 _CLOCK = re.compile(
     r"(?:(?P<h>\d\d?)(?:[:.h](?P<m>\d\d)(?:[:.](?P<s>\d\d))?)?"
-    r"|(?P<packed>\d{4}|\d{6}))(?:[.,: ](?P<fraction>\d{3,9}|(?<=\d\d:\d\d:\d\d.)\d\d?))?"
+    r"|(?P<packed>\d{4}|\d{6}))"
+    r"(?:(?:[.,: ]|(?<=\d{6}))(?P<fraction>\d{3,9}|(?<=\d\d:\d\d:\d\d.)\d\d?))?"
     r"(?:[-\s]?(?P<half>[ap])\.?m\.?)?"
     r"\s?(?:z|(?:utc|gmt)?\s?(?P<sign>[-+])(?P<zone_h>\d\d?):?(?P<zone_m>[0-5]\d)?)?"
     r"(?:\s?[(\[]?(?P<zone>[a-z]{2,4}|[a-z]+/[a-z_/]+)[)\]]?)?",

@@ -1,5 +1,6 @@
 """Named columns of raw cells, which remember where each row came from."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -45,6 +46,13 @@ class Table:
 
     def label(self, column: int) -> str:
         return f"`{self.names[column]}`" if self.names[column] else f"column {column}"
+
+    def spell(self, columns: dict[str, int]) -> str:
+        """Write a `columns` argument, with positions where names would not be enough."""
+        names = {i: name for i, name in enumerate(self.names) if i in columns.values() and name}
+        unique = {i: name for i, name in names.items() if self.names.count(name) == 1}
+        spelled = {meaning: unique.get(column, column) for meaning, column in columns.items()}
+        return json.dumps(spelled, ensure_ascii=False)
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.row_word} {self.lines[row]}"
@@ -100,6 +108,8 @@ def table_from_frame(source: str, frame: pd.DataFrame, options: Options) -> Tabl
 def _cells(values: Any) -> pa.ChunkedArray:
     if isinstance(values.dtype, pd.DatetimeTZDtype):
         values = pd.DatetimeIndex(values).tz_convert(None)
+    elif isinstance(values.dtype, pd.SparseDtype):
+        return _cells(pd.Series(values.to_numpy()))
     elif values.dtype.kind == "b":
         values = values.astype("Float64")
     elif values.dtype.kind not in "iufM":

@@ -8,6 +8,7 @@ from collections import Counter
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from tuneviz.errors import TunevizError
@@ -41,13 +42,16 @@ def decode(data: bytes) -> bytes:
 
 
 def table_from_text(source: str, utf8: bytes, options: Options) -> Table:
-    head = utf8[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_LINES]
-    lines = [line.decode(errors="replace") for line in head]
-    delimiter = _delimiter(source, lines)
+    head = _head(utf8)
+    if 2 * sum(bool(re.fullmatch(rb'"([^"]|"")+"\s*', line)) for line in head) > len(head):
+        # A spreadsheet held each line in one cell.
+        utf8 = re.sub(rb'(?m)^"|"(?=\r?$)', b"", utf8).replace(b'""', b'"')
+    delimiter = _delimiter(source, _head(utf8))
     if delimiter == " ":
-        # Columns that are aligned with runs of spaces.
-        aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", utf8)
-        return table_from_text(source, re.sub(rb" +", b"\t", aligned), options)
+        # Runs of spaces align the columns.
+        utf8, delimiter = re.sub(rb"(?m)^\t|\t(?=\r?$)", b"", re.sub(rb" +", b"\t", utf8)), "\t"
+    head = _head(utf8)
+    lines = [line.decode(errors="replace") for line in head]
     rows = [[cell.strip() for cell in _split(line, delimiter)] for line in lines]
     bar_rows = [number for number, row in enumerate(rows) if _is_bar(row)]
     if not bar_rows:
@@ -66,11 +70,29 @@ def table_from_text(source: str, utf8: bytes, options: Options) -> Table:
     columns, n_fields = _read_columns(source, body, delimiter, width)
     line_numbers = np.arange(len(columns[0])) + start + 1
     names, groups = _padded(names, width), groups and _padded(groups, width)
-    return Table(source, options, names, columns, line_numbers, groups=groups, n_fields=n_fields)
+    table = Table(source, options, names, columns, line_numbers, groups=groups, n_fields=n_fields)
+    if b'"' in utf8:
+        _refuse_open_quotes(table, delimiter)
+    return table
 
 
-def _delimiter(source: str, lines: list[str]) -> str:
+def _refuse_open_quotes(table: Table, delimiter: str) -> None:
+    """A quotation mark that is not closed hides the bars after it inside one cell."""
+    for cells in table.columns:
+        row = pc.index(pc.match_substring_regex(cells, rf"[\r\n].*[{delimiter}]\d"), True).as_py()
+        if row >= 0:
+            raise TunevizError(
+                f"{table.place(row)} opens a quotation mark and does not close it. Remove the mark."
+            )
+
+
+def _head(utf8: bytes) -> list[bytes]:
+    return utf8[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_LINES]
+
+
+def _delimiter(source: str, head: list[bytes]) -> str:
     """Sniff a line with the usual number of figures, because titles and footers mislead."""
+    lines = (line.decode(errors="replace") for line in head)
     ranked = sorted((len(re.findall(r"\d+", line)), line) for line in lines)
     figures = [line for count, line in ranked if count > 1]
     sniffer = csv.Sniffer()

@@ -51,6 +51,11 @@ def parse_times(table: Table, column: int, clock: int | None) -> tuple[np.ndarra
         cells = pa.chunked_array([pa.array(numbers, mask=np.isnan(numbers))])
         cells, numbers = cells.cast(pa.int64(), safe=False), None
     if numbers is not None:
+        if all(re.fullmatch(r"\d([.,]\d{1,5})?E\+\d+", cell) for cell in sample):
+            raise TunevizError(
+                f"{table.place(0)}: {table.quote(column, 0)}, a time that a spreadsheet has "
+                "rounded. Use the original file."
+            )
         times = _numeric_times(numbers)
     elif pa.types.is_timestamp(cells.type):
         times = cells.cast(pa.timestamp("us"), safe=False).to_numpy().view("timedelta64[us]")
@@ -115,10 +120,10 @@ def _plausible(readings: dict[str, np.ndarray]) -> list[str]:
     if min(turns.values()) == 0:
         steps = {order: step for order, step in steps.items() if turns[order] == 0}
     gaps = {order: np.diff(np.unique(readings[order])).astype(float) for order in steps}
-    if any(len(gap) < 2 for gap in gaps.values()):
-        return [order for order in steps if order != "ymd" or len(steps) == 1]
-    stretch = {order: gap.mean() / np.median(gap) for order, gap in gaps.items()}
-    even = [order for order in steps if stretch[order] < _STRETCH * min(stretch.values())]
+    # Reading the day as the year makes yearly bars, which nobody trades.
+    gaps = {order: gap for order, gap in gaps.items() if (gap < 360 * DAY_US).any()} or gaps
+    stretch = {order: gap.mean() / np.median(gap) if len(gap) else 1 for order, gap in gaps.items()}
+    even = [order for order in gaps if stretch[order] < _STRETCH * min(stretch.values())]
     # A two-digit year comes first only when nothing else fits.
     return [order for order in even if order != "ymd"] or even
 
