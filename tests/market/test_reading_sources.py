@@ -6,6 +6,8 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tuneviz.errors import TunevizError
@@ -224,4 +226,11 @@ def test_limits_count_the_unpacked_content_of_all_files(
 def test_a_file_that_expands_without_end_is_refused_early(tmp_path):
     (path := tmp_path / "bars.csv.gz").write_bytes(gzip.compress(bytes(10**7)) * 20)
     with pytest.raises(TunevizError, match="200 times its size"):
+        read_bars(path)
+
+
+def test_parquet_with_a_damaged_description_gives_our_own_error(tmp_path):
+    table = pa.table(BARS).replace_schema_metadata({"pandas": "{}"})
+    pq.write_table(table, path := tmp_path / "bars.parquet")
+    with pytest.raises(TunevizError, match="cannot be read"):
         read_bars(path)

@@ -9,7 +9,7 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -90,7 +90,8 @@ class Unpacker:
             (f for magic, f in _DECOMPRESSORS.items() if data.startswith(magic)), None
         )
         if decompress:
-            data = self._expand(name, decompress(io.BytesIO(data)), len(data))
+            packed = io.BytesIO(data)
+            data = self._expand(name, decompress(packed), packed.tell)
             yield from self._tables(name, data, depth + 1)
         elif data.startswith(_ZIP):
             yield from self._archive(name, data, depth)
@@ -100,7 +101,11 @@ class Unpacker:
             file = pq.ParquetFile(pa.BufferReader(data))
             n_rows = file.metadata.num_rows
             self._count(name, max(len(data), 8 * n_rows * file.metadata.num_columns), n_rows)
-            yield table_from_frame(name, file.read().to_pandas(), self._options)
+            try:
+                frame = file.read().to_pandas()
+            except (KeyError, TypeError) as error:
+                raise ValueError("its description of the columns is damaged") from error
+            yield table_from_frame(name, frame, self._options)
         else:
             self._count(name, len(data), 0)
             yield self._text(name, decode(data))
@@ -119,7 +124,7 @@ class Unpacker:
         # Vendors put reports and licences beside the data.
         members = [m for m in members if ".csv" in m.filename.lower()] or members
         for member in sorted(members, key=lambda member: member.filename):
-            content = self._expand(name, archive.open(member), len(data))
+            content = self._expand(name, archive.open(member), lambda: len(data))
             yield from self._tables(f"{name}/{member.filename}", content, depth + 1)
 
     def _workbook(self, name: str, data: bytes) -> Table:
@@ -145,11 +150,11 @@ class Unpacker:
             )
         return tables.popitem()[1]
 
-    def _expand(self, name: str, stream: IO[bytes], packed_bytes: int) -> bytes:
+    def _expand(self, name: str, stream: IO[bytes], packed_bytes: Callable[[], int]) -> bytes:
         content = io.BytesIO()
         while block := stream.read(2**24):
             content.write(block)
-            self._check_size(name, content.tell(), packed_bytes)
+            self._check_size(name, content.tell(), packed_bytes())
         return content.getvalue()
 
     def _count(self, name: str, n_bytes: int, n_rows: int) -> None:
