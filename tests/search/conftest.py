@@ -34,16 +34,17 @@ def through_json(data):
 class Simulation:
     def __init__(
         self, method, space=None, *, train=climb, match=None, steps=50, segment_steps=10, seed=0,
-        workers=2, parallel=2, jitter=0.0, folder=None,
+        workers=2, parallel=2, jitter=0.0, folder=None, runner=None,
     ):  # fmt: skip
         if not isinstance(space, Space):
             space = Space(HILL if space is None else space, own_trainer())
         method.check(space)
         self.method, self.space, self.train, self.match = method, space, train, match
-        self.workers, self.jitter = workers, jitter
+        self.workers, self.jitter, self.runner = workers, jitter, runner
+        has_match = match is not None or (runner and hasattr(runner.job.trainer, "match"))
         self.options = {
             "steps": steps, "segment_steps": segment_steps, "seed": seed, "parallel": parallel,
-            "folder": folder, "has_match": match is not None,
+            "folder": folder, "has_match": bool(has_match),
         }  # fmt: skip
         self.search = Search(method, space, **self.options)
         self.events, self.segments, self.results, self.states = [], {}, {}, {}
@@ -109,13 +110,18 @@ class Simulation:
         self.states = {id: self.states[id] for id in self.search.needed_states()}
         self.most_states = max(self.most_states, len(self.states))
 
-    def _start(self, segment):
+    def _run(self, segment, state, opponents):
         try:
-            state, outcome = self.train(segment, segment.parent and self.states[segment.parent])
-            matches = tuple(self.match(state, self.states[id]) for id in segment.opponents)
-            result = Result(id=segment.id, matches=matches, **outcome)
+            state, outcome = self.train(segment, state)
         except ArithmeticError as error:
-            state, result = None, Result(id=segment.id, error=repr(error))
+            return Result(id=segment.id, error=repr(error)), None
+        matches = tuple(self.match(state, each) for each in opponents)
+        return Result(id=segment.id, matches=matches, **outcome), state
+
+    def _start(self, segment):
+        run = self.runner.run if self.runner else self._run
+        start = segment.parent and self.states[segment.parent]
+        result, state = run(segment, start, [self.states[id] for id in segment.opponents])
         duration = math.exp(self.timing.normal(0, self.jitter))
         self.busy_time += duration
         heapq.heappush(self.under_way, (self.clock + duration, segment.id, result, state))

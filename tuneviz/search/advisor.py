@@ -107,7 +107,7 @@ class Advisor:
         if len(trials) - len(self._pending) < REMEMBERED_TRIALS:
             return
         scored = [each for each in trials if each.value is not None]
-        best = sorted(scored, key=lambda each: each.value)[-REMEMBERED_TRIALS // 10 :]
+        best = sorted(scored, key=lambda each: each.values)[-REMEMBERED_TRIALS // 10 :]
         latest = trials[-REMEMBERED_TRIALS // 2 :]
         kept = sorted({each.number for each in best + latest} | set(self._pending.values()))
         self._pending = {trial: kept.index(number) for trial, number in self._pending.items()}
@@ -154,8 +154,12 @@ def _to_optuna(distribution: Distribution) -> BaseDistribution:
     if isinstance(distribution, Choice):
         return CategoricalDistribution([_label(value) for value in distribution.values])
     if isinstance(distribution, Int):
-        return IntDistribution(*distribution.landmarks(), distribution.log, distribution.step)
-    return FloatDistribution(*distribution.landmarks(), isinstance(distribution, LogUniform))
+        return IntDistribution(
+            distribution.low, distribution.high, distribution.log, distribution.step
+        )
+    return FloatDistribution(
+        distribution.low, distribution.high, isinstance(distribution, LogUniform)
+    )
 
 
 def _suggest(trial: optuna.Trial, name: str, distribution: Distribution) -> Any:

@@ -151,14 +151,19 @@ class Halving(Decider):
                 self._prune(rung, keep=self.n_lanes + SPARE_PLACES)
 
     def _start(self) -> bool:
-        # However many workers there are, half of the trials wait for the results of others.
-        n_blind = sum(lane.stage == 0 for lane in self.lanes.values())
-        if not self.n_unstarted or n_blind >= max(1, (self.n_trials + self.n_unstarted) // 2):
+        if not self.n_unstarted or self._should_await_scores():
             return False
         self.n_unstarted -= 1
         trial = self.add_trial(self.advisor.propose(trial=self.n_trials))
         self._enter(trial, trial.carry_on(known_results=self.n_scored), stage=0)
         return True
+
+    def _should_await_scores(self) -> bool:
+        """However many workers there are, half of the trials wait for the results of others."""
+        n_unscored = sum(lane.stage == 0 for lane in self.lanes.values())
+        half = max(1, (self.n_trials + self.n_unstarted) // 2)
+        is_starting_up = self.n_scored < self.method.n_startup <= self.n_scored + n_unscored
+        return n_unscored >= half or (is_starting_up and self.n_trials >= half)
 
     def _promote(self) -> bool:
         more_to_come = self.n_unstarted > 0

@@ -10,7 +10,7 @@ import attrs
 
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.settings.distributions import Choice, Distribution, Int, plain, to_data
-from tuneviz.settings.fields import fields_of, setting
+from tuneviz.settings.fields import Field, fields_of, setting
 from tuneviz.settings.schema import coerce
 from tuneviz.settings.space import Point, Space
 
@@ -25,7 +25,7 @@ class Method:
     kind: ClassVar[str]
 
     def __new__(cls, *values: Any, **options: Any) -> Self:
-        known = fields_of(cls)
+        known = cls._options()
         for name in options:
             if name not in known:
                 hint = did_you_mean(name, known)
@@ -33,11 +33,15 @@ class Method:
         return super().__new__(cls)
 
     def __attrs_post_init__(self) -> None:
-        for name in fields_of(type(self)):
+        for name in self._options():
             object.__setattr__(self, name, self._coerced(name, getattr(self, name)))
 
+    @classmethod
+    def _options(cls: type) -> dict[str, Field]:
+        return fields_of(cls)
+
     def _coerced(self, name: str, value: Any) -> Any:
-        return coerce(name, fields_of(type(self))[name], value)
+        return coerce(name, self._options()[name], value)
 
     def check(self, space: Space) -> None:
         """Raise if the method cannot search this space."""
@@ -52,7 +56,7 @@ class Method:
     def __repr__(self) -> str:
         shown = [
             f"{name}={getattr(self, name)!r}"
-            for name, field in fields_of(type(self)).items()
+            for name, field in self._options().items()
             if getattr(self, name) != field.default
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
@@ -157,7 +161,7 @@ class TPE(Method):
 
     kind: ClassVar[str] = "tpe"
 
-    trials: int = _trials(24)
+    trials: int = _trials(30)
     prune: bool = setting(
         True, "Stop weak trials", "Whether trials that trail their peers stop early.", common=True
     )
@@ -199,7 +203,8 @@ class TPE(Method):
     def rungs(self, steps: int, segment_steps: int) -> list[int]:
         """Return the steps at which trials are compared."""
         total = math.ceil(steps / segment_steps)
-        rungs, segments = [], max(1, round(self.grace * total))
+        rungs: list[int] = []
+        segments = max(1, round(self.grace * total))
         # After the first comparison, one in the second half would save too little.
         while self.prune and segments < total and (not rungs or 2 * segments <= total):
             rungs.append(segments * segment_steps)
@@ -274,7 +279,7 @@ class PBT(Method):
         low=1,
     )  # fmt: skip
     min_gap: float = setting(
-        0.0, "Minimum gap", "A member copies only one whose score leads by more than this.", low=0
+        0.0, "Minimum gap", "A member copies only one whose score leads by at least this.", low=0
     )
     significance: float = _share(0.05, "Significance", "The t-test's two-sided level.")
     elo_threshold: float = setting(
@@ -360,7 +365,7 @@ class Replay(Method):
             "`schedules` must be lists of (settings, steps), none of them empty."
         )
         try:
-            schedules = [
+            schedules: list[list[list[Any]]] = [
                 [[{n: to_data(plain(v)) for n, v in p.items()}, int(steps)] for p, steps in each]
                 for each in value
             ]

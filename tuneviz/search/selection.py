@@ -89,7 +89,8 @@ class Selection(ABC):
         return min(math.ceil(round(self.method.fraction * table.size, 9)), table.size // 2)
 
     def can_teach(self, parent: Standing, member: Standing) -> bool:
-        is_ahead = parent.fitness > member.fitness + self.method.min_gap
+        # A tie counts, or a population whose members all score alike would never explore.
+        is_ahead = parent.fitness >= member.fitness + self.method.min_gap
         return is_ahead and parent.may_parent and member.may_copy
 
 
