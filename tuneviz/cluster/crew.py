@@ -14,7 +14,7 @@ from tuneviz.agents.runner import program_key
 from tuneviz.cluster import ray_private
 from tuneviz.cluster.dispatch import Dispatcher
 from tuneviz.cluster.messages import Brief, Hello, Outcome
-from tuneviz.cluster.worker import versions
+from tuneviz.cluster.worker import check_versions
 from tuneviz.errors import TunevizError
 from tuneviz.search.events import Result, Segment
 from tuneviz.study.driver_process import Order
@@ -127,12 +127,7 @@ class Crew:
         member.programs = [*(each for each in member.programs if each != key), key][-N_PROGRAMS:]
 
     def _checked_device(self, hello: Hello) -> str:
-        for package, own in versions().items():
-            if (theirs := hello.versions[package]).split(".")[:2] != own.split(".")[:2]:
-                raise TunevizError(
-                    f"A node of the cluster has {package} {theirs}, and this machine has {own}. "
-                    "Install the same version on both."
-                )
+        check_versions(hello.versions)
         if not self.uses_tensorflow:
             return f"GPU {', '.join(hello.gpus)} (offered)" if hello.gpus else "CPU"
         if self._asked.gpus_per_worker and hello.tensorflow_device == "CPU":

@@ -18,7 +18,7 @@ from tuneviz.cluster.janitor import start_janitor, sweep
 from tuneviz.cluster.scratch import new_session_folder
 from tuneviz.errors import TunevizError
 from tuneviz.study.driver_process import LOG, Order
-from tuneviz.study.run_record import driver_lock, gate, read_run, update_run, write_run
+from tuneviz.study.run_record import DISK_FULL, driver_lock, gate, read_run, update_run, write_run
 from tuneviz.study.store import Store
 
 POLL_SECONDS = 0.05
@@ -54,8 +54,8 @@ class Shift:
         self.has_order.wait(5)
         with suppress(OSError):
             traceback.print_exception(error)
-        if _is_disk_full(error):
-            self.leave("stopped", "The disk is full. Free some space, then resume the study.")
+        if _is_for_lack_of_space(error):
+            self.leave("stopped", DISK_FULL)
         if isinstance(error, TunevizError):
             self.leave("failed", str(error))
         self.leave("failed", f"The driver failed with {error!r}; {LOG} in the folder has more.")
@@ -120,9 +120,12 @@ def _launched_pid() -> int:
     )
 
 
-def _is_disk_full(error: BaseException | None) -> bool:
+def _is_for_lack_of_space(error: BaseException | None) -> bool:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return True
-    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+    if getattr(error, "sqlite_errorcode", None) in (
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR_SHMSIZE,
+    ):
         return True
-    return error is not None and _is_disk_full(error.__cause__)
+    return error is not None and _is_for_lack_of_space(error.__cause__)

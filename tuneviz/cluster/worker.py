@@ -26,6 +26,15 @@ def versions() -> dict[str, str]:
     return {package: version(package) for package in PACKAGES}
 
 
+def check_versions(of_worker: dict[str, str]) -> None:
+    for package, own in versions().items():
+        if (theirs := of_worker[package]).split(".")[:2] != own.split(".")[:2]:
+            raise TunevizError(
+                f"A node of the cluster has {package} {theirs}, and this machine has {own}. "
+                "Install the same version on both."
+            )
+
+
 class Worker(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         self._assignment: Assignment | None = None

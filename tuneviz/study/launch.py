@@ -13,6 +13,7 @@ from tuneviz.study import standby
 from tuneviz.study.checkpoints import Checkpoints
 from tuneviz.study.driver_process import DriverProcess, Order
 from tuneviz.study.run_record import (
+    DISK_FULL,
     Run,
     current_run,
     current_run_in_gate,
@@ -21,7 +22,7 @@ from tuneviz.study.run_record import (
     write_run,
 )
 from tuneviz.study.sizing import Resources, default_workers
-from tuneviz.study.store import Store
+from tuneviz.study.store import Store, is_disk_full
 from tuneviz.trust import is_trusted, remember
 
 POLL_SECONDS = 0.05
@@ -30,6 +31,8 @@ STOP_SECONDS = 10.0
 
 
 def launch(store: Store, resources: Resources) -> None:
+    if is_disk_full(store.folder):
+        raise TunevizError(DISK_FULL)
     order = Order.for_study(store.folder)
     with gate(store.folder):
         if (run := current_run_in_gate(store)).status == "running":

@@ -13,9 +13,10 @@ import attrs
 import psutil
 from filelock import FileLock, Timeout
 
-from tuneviz.study.store import DATABASE, Store
+from tuneviz.study.store import DATABASE, Store, is_disk_full
 
 KILLED = "The driver was killed, or the machine went down. No result is lost: resume the study."
+DISK_FULL = "The disk is full. Free some space, then resume the study."
 
 
 @attrs.frozen(kw_only=True)
@@ -75,7 +76,7 @@ def current_run(store: Store) -> Run:
     """The stored run, with a status of "running" for exactly as long as its driver lives."""
     if not access(store.folder, W_OK):
         run = read_run(store)
-        return _with_status(run, alive=run.process() is not None)
+        return _with_status(store, run, alive=run.process() is not None)
     with gate(store.folder):
         return current_run_in_gate(store)
 
@@ -85,14 +86,19 @@ def current_run_in_gate(store: Store) -> Run:
         with driver_lock(store.folder).acquire(blocking=False):
             run = read_run(store)
     except Timeout:
-        return _with_status(read_run(store), alive=True)
+        return _with_status(store, read_run(store), alive=True)
     is_starting = run.status == "running" and not run.locked and run.process() is not None
-    return _with_status(run, is_starting and run.inode == (store.folder / DATABASE).stat().st_ino)
+    is_original = run.inode == (store.folder / DATABASE).stat().st_ino
+    return _with_status(store, run, alive=is_starting and is_original)
 
 
-def _with_status(run: Run, alive: bool) -> Run:
+def _with_status(store: Store, run: Run, *, alive: bool) -> Run:
     if alive:
         return attrs.evolve(run, status="running")
     if run.status != "running":
         return attrs.evolve(run, pid=None)
-    return Run(status="stopped") if run.stop_asked else Run(status="failed", error=KILLED)
+    if run.stop_asked:
+        return Run(status="stopped")
+    if is_disk_full(store.folder):  # so the driver could not store why it left
+        return Run(status="stopped", error=DISK_FULL)
+    return Run(status="failed", error=KILLED)

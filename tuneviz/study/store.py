@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 from array import array
 from collections.abc import Iterator
@@ -39,6 +40,17 @@ CREATE TABLE records (record INTEGER PRIMARY KEY, kind TEXT NOT NULL, body TEXT 
 """
 
 
+def is_disk_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < 2**20
+
+
+def _has_index(database: Path) -> bool:
+    try:
+        return database.with_name(f"{DATABASE}-shm").stat().st_size >= 2**15
+    except FileNotFoundError:
+        return False
+
+
 class Store:
     """One connection. Readers open one for each question, so any thread can ask."""
 
@@ -46,11 +58,14 @@ class Store:
         self.folder = folder
         if not (file := folder / DATABASE).is_file():
             raise TunevizError(f"{folder} holds no study.")
-        # Even a reader of a write-ahead log creates files, unless told that nothing can change.
+        # Even a reader of a write-ahead log creates an index file beside it, unless it is told
+        # that nothing can change, or that nobody else is reading.
         mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
         self.sql = sqlite3.connect(
             f"{file.as_uri()}?{mode}", 30, isolation_level=None, check_same_thread=False, uri=True
         )
+        if is_disk_full(folder) and not _has_index(file):
+            self.sql.execute("PRAGMA locking_mode = EXCLUSIVE")
 
     def __enter__(self) -> Self:
         return self

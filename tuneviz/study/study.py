@@ -232,8 +232,8 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return _module("widgets.dashboard").Dashboard(self)._repr_mimebundle_(**options)
+    def _ipython_display_(self) -> None:
+        _module("widgets.dashboard").Dashboard(self)._ipython_display_()
 
     def _steer(self, command: events.Command) -> None:
         with Store(self.folder) as store:

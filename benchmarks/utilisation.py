@@ -1,0 +1,140 @@
+"""How busy the workers are from the first segment to the last, beside Tune's own synchronous PBT.
+
+    python benchmarks/utilisation.py --workers 2
+    python benchmarks/utilisation.py --workers 16
+
+Segments sleep for 0.5 s and hand on 200 kB of state, so cores do not limit the workers.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tuneviz as tv
+from tuneviz.cluster.environment import driver_environment
+from tuneviz.study.sizing import Resources
+
+SECONDS = 0.5
+
+
+class Sleeper:
+    position = 0.0
+
+    def apply(self, settings):
+        self.pace = settings["pace"]
+
+    def train(self, steps, rng):
+        start = time.time()
+        time.sleep(SECONDS)
+        self.position += self.pace + rng.normal()
+        return {"start": start, "end": time.time(), "process": os.getpid()}
+
+    def evaluate(self):
+        return self.position
+
+    def get_state(self):
+        return {"position": np.array(self.position), "ballast": np.zeros(25_000)}
+
+    def set_state(self, state):
+        self.position = float(state["position"])
+
+
+def report(name, rows, workers):
+    busy = (rows.end - rows.start).sum() / (workers * (rows.end.max() - rows.start.min()))
+    print(
+        f"{name:48} {busy:4.0%} busy, {len(rows):4} segments, {rows.process.nunique():2} processes",
+        flush=True,
+    )
+
+
+def ours(method, n_segments, workers, folder):
+    settings = {"pace": tv.Uniform(0, 2)}
+    experiment = tv.Experiment(None, settings, method, n_segments, 1, trainer=Sleeper)
+    study = experiment.start(tempfile.mkdtemp(dir=folder), workers=workers).wait()
+    assert study.status == "finished", study.progress().error
+    report(repr(method), study.results(), workers)
+
+
+def stock(population, n_segments, workers, folder):
+    """Tune's scheduler, reusing actors, on a Ray that is started as ours is."""
+    resources = Resources(workers=workers)
+    os.environ.update(
+        {k: v for k, v in driver_environment(resources).items() if not k.startswith("TUNE_")}
+    )
+    import ray
+    from ray import tune
+
+    from tuneviz.cluster.session import connect
+
+    class Trainable(tune.Trainable):
+        def setup(self, config):
+            self.reset_config(config)
+
+        def reset_config(self, config):
+            self.sleeper = Sleeper()
+            self.sleeper.apply(config)
+            return True
+
+        def step(self):
+            timing = self.sleeper.train(1, np.random.default_rng())
+            return timing | {"score": self.sleeper.evaluate()}
+
+        def save_checkpoint(self, _):
+            return self.sleeper.get_state()
+
+        def load_checkpoint(self, state):
+            self.sleeper.set_state(state)
+
+    rows = []
+
+    class Collect(tune.Callback):
+        def on_trial_result(self, iteration, trials, trial, result, **_):
+            rows.append({name: result[name] for name in ("start", "end", "process")})
+
+    connect(resources, Path(folder))
+    space = {"pace": tune.uniform(0, 2)}
+    scheduler = tune.schedulers.PopulationBasedTraining(
+        "training_iteration", perturbation_interval=1, hyperparam_mutations=space, synch=True
+    )
+    tune.run(
+        Trainable,
+        config=space,
+        metric="score",
+        mode="max",
+        scheduler=scheduler,
+        num_samples=population,
+        stop={"training_iteration": n_segments},
+        reuse_actors=True,
+        callbacks=[Collect()],
+        storage_path=folder,
+        verbose=0,
+    )
+    ray.shutdown()
+    report(f"Tune's synchronous PBT, population {population}", pd.DataFrame(rows), workers)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--segments", type=int, default=10, help="in each trial")
+    parser.add_argument("--no-peer", action="store_true")
+    options = parser.parse_args()
+    workers, n_segments = options.workers, options.segments
+    with tempfile.TemporaryDirectory() as folder:
+        ours(tv.PBT(population=4 * workers), n_segments, workers, folder)
+        ours(tv.PBT(population=workers), 4 * n_segments, workers, folder)
+        ours(tv.PBT(population=4 * workers, asynchronous=True), n_segments, workers, folder)
+        ours(tv.TPE(trials=12 * workers), n_segments, workers, folder)
+        ours(tv.Random(trials=4 * workers), n_segments, workers, folder)
+        ours(tv.Grid(repeats=workers, levels=4), n_segments, workers, folder)
+        if not options.no_peer:
+            stock(4 * workers, n_segments, workers, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Real agents, through real Ray."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import psutil
+import pytest
+
+import tuneviz as tv
+from tuneviz.study import standby
+
+EXPERIMENT = "tv.Experiment(method=tv.PBT(population=4), steps=38_400, segment_steps=12_800)"
+SCRIPT = f"""
+import os, sys
+import tuneviz as tv
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+assert {EXPERIMENT}.start("study").wait().status == "finished"
+assert not {{"ray", "tensorflow"}} & set(sys.modules)
+"""
+
+
+@pytest.fixture(scope="module")
+def scripted(tmp_path_factory):
+    """The folder of a script that ran on one core, with an empty home, traced if possible."""
+    folder = tmp_path_factory.mktemp("scripted")
+    (folder / "home").mkdir()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "XDG_"))}
+    # The user's own Ray session, which a study without an address must leave alone.
+    environment |= {"HOME": str(folder / "home"), "RAY_ADDRESS": "127.0.0.1:9"}
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    trace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", "trace"]
+    command = [*(trace if shutil.which("strace") else []), sys.executable, "-c", SCRIPT]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    return folder
+
+
+def test_a_default_study_neither_connects_nor_listens_beyond_loopback(scripted):
+    if not (scripted / "trace").exists():
+        pytest.skip("strace is not installed")
+    trace = (scripted / "trace").read_text()
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace))
+    assert "::ffff:127.0.0.1" in addresses or "127.0.0.1" in addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert "htons(9)" not in trace
+
+
+def test_a_default_study_writes_nothing_into_the_home_folder(scripted):
+    assert not list((scripted / "home").iterdir())
+
+
+def test_two_standby_workers_give_the_study_of_one_core(scripted, until, footprint, tmp_path):
+    others = set(psutil.Process().children())
+    standby.warm_up(workers=2)
+    standby.warm_up(workers=2)
+    (waiting,) = set(psutil.Process().children()) - others
+    until(lambda: any("Worker" in each.name() for each in waiting.children(recursive=True)))
+    left = footprint(waiting.pid)
+    study = eval(EXPERIMENT).start(tmp_path, workers=2)
+    assert study.pid == waiting.pid
+    assert study.wait().status == "finished"
+    assert not left()
+    alone = tv.Study.open(scripted / "study")
+    scores = [each.results().set_index(["trial", "segment"]).score for each in (study, alone)]
+    pd.testing.assert_series_equal(*(each.sort_index() for each in scores), check_exact=True)
+    assert study.state(study.winner()).keys() == alone.state(alone.winner()).keys()
+
+
+def test_an_idle_standby_leaves(until, monkeypatch):
+    monkeypatch.setattr(standby, "IDLE_SECONDS", 1)
+    others = set(psutil.Process().children())
+    standby.warm_up(workers=1)
+    (waiting,) = set(psutil.Process().children()) - others
+    until(lambda: not waiting.is_running(), seconds=20)

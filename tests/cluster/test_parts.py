@@ -1,0 +1,98 @@
+import inspect
+import os
+import sys
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+
+import tuneviz as tv
+from tuneviz.cluster import scratch
+from tuneviz.cluster.dispatch import Dispatcher
+from tuneviz.cluster.placement import Placement
+from tuneviz.search.events import Segment, SegmentId
+from tuneviz.study.sizing import Resources
+
+
+def test_rays_private_names_are_what_we_take_them_for():
+    from ray._private.node import Node
+    from ray.tune.execution.tune_controller import TrialRunnerWrapper, TuneController
+    from ray.tune.experiment.trial import _TemporaryTrialState
+
+    starts = inspect.getsource(Node.start_head_processes) + inspect.getsource(
+        Node.start_ray_processes
+    )
+    for name in "start_api_server", "start_monitor", "start_log_monitor":
+        assert f"self.{name}(" in starts
+    assert _TemporaryTrialState().ray_actor is None
+    assert "self._tune_controller =" in inspect.getsource(TrialRunnerWrapper)
+    assert "self._schedule_trial_train(trial)" in inspect.getsource(TuneController._execute_action)
+
+
+@pytest.mark.parametrize(
+    ("asked", "nodes", "gpus_per_worker", "n_workers"),
+    [
+        ({}, [{"CPU": 4}], 0, 4),
+        ({}, [{"CPU": 6, "GPU": 1}], 0.1666, 6),
+        ({}, [{"CPU": 5, "GPU": 2}], 0.3333, 5),
+        ({"gpus_per_worker": 0}, [{"CPU": 4, "GPU": 1}], 0, 4),
+        ({"gpus_per_worker": 0.4}, [{"CPU": 8, "GPU": 2}], 0.4, 4),
+        ({"address": "auto"}, [{"CPU": 8}, {"CPU": 8, "GPU": 2}], 1, 2),
+        ({"address": "auto", "workers": 8}, [{"CPU": 8, "GPU": 2}], 0.25, 8),
+        ({"address": "auto"}, [{"CPU": 8}, {"CPU": 3.5}], 0, 11),
+        ({"address": "auto"}, [{}], 0, 1),
+    ],
+)
+def test_workers_share_what_there_is(asked, nodes, gpus_per_worker, n_workers):
+    placement = Placement.plan(Resources(**asked), nodes)
+    assert (placement.gpus_per_worker, placement.n_workers(nodes)) == (gpus_per_worker, n_workers)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"), [({"CPU": 4}, "finds none"), ({"CPU": 4, "GPU": 1}, "cannot each have")]
+)
+def test_more_gpus_than_there_are_is_an_error(node, message):
+    with pytest.raises(tv.TunevizError, match=message):
+        Placement.plan(Resources(workers=4, gpus_per_worker=0.5), [node])
+
+
+def test_a_node_with_another_version_is_named():
+    from tuneviz.cluster.worker import check_versions, versions
+
+    check_versions(versions())
+    with pytest.raises(tv.TunevizError, match=r"has tensorflow 2\.1\.0, and this machine has"):
+        check_versions(versions() | {"tensorflow": "2.1.0"})
+
+
+def test_a_segment_goes_to_the_worker_that_holds_its_program():
+    segments = [
+        Segment(id=SegmentId(trial, 0), point={"shape": shape}, steps=1, seed=0)
+        for trial, shape in enumerate("abcb")
+    ]
+    ledger = SimpleNamespace(pending={each.id: each for each in segments}, lost_leaders=list)
+    dispatcher = Dispatcher(ledger, lambda segment: segment.point["shape"])
+
+    def pick(own, others, may_copy=False):
+        choice = dispatcher.next_for(own, others, may_copy=may_copy)
+        return choice and (choice[1].segment.id.trial, choice[1].compiles)
+
+    assert pick("b", "a") == (1, False)
+    assert pick("", "ab") == (2, True)
+    assert pick("c", "ab") is None
+    assert pick("c", "ab", may_copy=True) == (0, True)
+
+
+def test_the_compile_cache_drops_what_was_used_longest_ago(tmp_path):
+    for age in range(5):
+        (file := tmp_path / str(age)).write_bytes(bytes(100))
+        os.utime(file, (1000 - age, 1000 - age))
+    scratch.trim_cache(tmp_path, max_bytes=250)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["0", "1"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="There the temporary folder is private.")
+def test_a_temporary_folder_that_others_can_write_to_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    scratch.private_folder().chmod(0o777)
+    with pytest.raises(tv.TunevizError, match="not private"):
+        scratch.compile_cache()
