@@ -50,9 +50,10 @@ class AgentTrainer:
         )
         model, metrics = train(params, hyper, model)
         trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
-        if not np.isfinite(trained["weights"]).all():
+        learning = {name: float(value) for name, value in metrics.items()}
+        if not (np.isfinite(trained["weights"]).all() and np.isfinite([*learning.values()]).all()):
             raise TunevizError(
-                "Training diverged: the weights are no longer finite. "
+                "Training diverged: the weights or losses are no longer finite. "
                 "Lower `trainer.opt_learn_rate` or `env.reward_scale`."
             )
         evaluating = perf_counter()
@@ -64,7 +65,6 @@ class AgentTrainer:
             "evaluate_seconds": finished - evaluating,
             "compile_seconds": Program.seconds_compiling - compiling,
         }
-        learning = {name: float(value) for name, value in metrics.items()}
         return attrs.evolve(outcome, state=trained, metrics=outcome.metrics | learning | speed)
 
     def evaluate(self, point: Point, state: State) -> Outcome:

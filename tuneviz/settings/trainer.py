@@ -73,6 +73,7 @@ class A2c(Learner):
 
     kind: ClassVar[str] = "a2c"
 
+    opt_learn_rate: float = _learn_rate(4e-3)
     model_gae_lambda: float = setting(
         0.95, "Advantage smoothing", "From one-step estimates (0) to whole rollouts (1).",
         low=0, high=1, mutable=True, discount=True, btgym=True, search=Uniform(0.5, 1),
@@ -93,6 +94,7 @@ class Ppo(A2c):
 
     kind: ClassVar[str] = "ppo"
 
+    opt_learn_rate: float = _learn_rate(1e-3)
     clip_epsilon: float = setting(
         0.2, "Clip range", "How far from 1 an action's probability ratio may gain.",
         positive=True, high=1, mutable=True, btgym=True, search=Uniform(0.05, 0.4),

@@ -54,6 +54,7 @@ class Experiment:
         make_env: A function that returns a Gymnasium environment to learn in place of trading.
         strategy: A `bt.Strategy` whose params are searched as `strategy.NAME`.
         trainer: The class of a trainer of your own, whose settings can have any names.
+        notes: What `from_btgym` changed or could not map.
     """
 
     data: Any = attrs.field(default="sample:trends", eq=False)
@@ -69,6 +70,9 @@ class Experiment:
     make_env: Callable[[], Any] | None = attrs.field(default=None, kw_only=True)
     strategy: Any = attrs.field(default=None, kw_only=True)
     trainer: Any = attrs.field(default=None, kw_only=True)
+    notes: tuple[str, ...] = attrs.field(
+        default=(), converter=tuple, kw_only=True, eq=False, repr=False
+    )
 
     def __attrs_post_init__(self) -> None:
         is_agent = self.strategy is None and self.trainer is None

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, AliasEvent, YAMLError
 
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.search.methods import method_from_data, method_to_data
 from tuneviz.settings import distributions
+from tuneviz.settings.schema import AGENT
 from tuneviz.settings.space import SettingsError
 from tuneviz.study.experiment import CODE_ROLES, Experiment
 
@@ -71,17 +72,17 @@ def to_data(experiment: Experiment) -> dict[str, Any]:
 
 def from_data(data: Mapping[str, Any], code: Mapping[str, Any] | None = None) -> Experiment:
     """Undo `to_data`. Without `code`, from `user_code`, the result can be read but not run."""
+    if (version := data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise TunevizError(
+            f"This experiment has format version {version!r}, and this tuneviz reads "
+            f"{FORMAT_VERSION}. Upgrade tuneviz to open it."
+        )
     known = [*_PLAIN_KEYS, "format_version", "method", "settings", "code"]
     if unknown := [str(key) for key in data if key not in known]:
         raise TunevizError(
             "\n".join(
                 f"`{k}` is not part of an experiment{did_you_mean(k, known)}" for k in unknown
             )
-        )
-    if (version := data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise TunevizError(
-            f"This experiment has format version {version!r}, and this tuneviz reads "
-            f"{FORMAT_VERSION}. Upgrade tuneviz to open it."
         )
     for key, kind in ("settings", dict), ("data_options", dict), ("features", dict | list | str):
         if data.get(key) is not None and not isinstance(data[key], kind):
@@ -121,14 +122,20 @@ def read_experiment(path: str | os.PathLike[str]) -> Experiment:
             raise TunevizError(
                 f"{file} is over {MAX_FILE_BYTES:,} bytes: too big for an experiment."
             )
-        data = _yaml().load(file.read_bytes())
+        content = file.read_bytes()
+        # A few lines of aliases can stand for billions of values, or for a loop.
+        if any(isinstance(event, AliasEvent) for event in _yaml().parse(content)):
+            raise TunevizError(f"{file} uses YAML aliases (*name); write the values out.")
+        data = _yaml().load(content)
     except (OSError, YAMLError, RecursionError, ValueError) as error:
         raise TunevizError(f"Cannot read {file}: {error}") from error
     if not isinstance(data, dict):
         raise TunevizError(f"{file} must hold names and values, such as `data: prices.csv`.")
     if "code" in data:
         raise TunevizError(f"{file} has a `code` section, but YAML cannot carry code.")
-    if (sources := data.get("data")) is not None:
+    if "data" in data:
+        if not (sources := data["data"]):
+            raise TunevizError(f"In {file}, `data` is empty; name a file of bars or a sample.")
         beside = [
             str(name) if str(name).startswith("sample:") else _beside(file, str(name))
             for name in (sources if isinstance(sources, list) else [sources])
@@ -143,6 +150,7 @@ def _beside(file: Path, name: str) -> str:
 
 def _yaml() -> YAML:
     yaml = YAML(typ="safe", pure=True)
+    yaml.representer.ignore_aliases = lambda _: True
     yaml.representer.sort_base_mapping_type_on_output = False
     return yaml
 
@@ -176,7 +184,7 @@ def _dotted(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for key, value in nested.items():
         name = f"{prefix}{key}"
         is_group = isinstance(value, Mapping) and not distributions.spells_distribution(value)
-        if is_group and name.count(".") < 2:
+        if is_group and name not in AGENT.fields:
             yield from _dotted(value, f"{name}.")
         else:
             yield name, value

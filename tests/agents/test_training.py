@@ -1,0 +1,153 @@
+"""What one segment does, and what its score can and cannot depend on."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tuneviz as tv
+from tuneviz.agents.actor_critic import advantages
+from tuneviz.agents.network import Network
+from tuneviz.agents.optimiser import Model, descend
+from tuneviz.agents.rollout import Actor, drawn
+from tuneviz.agents.runner import Runner, program_key
+from tuneviz.agents.trading_problem import validation_spans
+from tuneviz.envs.toy_mdp import ToyProblem, toy_params
+from tuneviz.market.samples import trends
+from tuneviz.search.events import Segment, SegmentId
+from tuneviz.settings.env import ToyMdp
+from tuneviz.settings.policy import Lstm
+
+BARS = trends(20_000)
+
+
+def segment(**point):
+    return Segment(id=SegmentId(0, 0), point=point, steps=2560, seed=0)
+
+
+def test_one_seed_gives_one_result_and_another_seed_another(train):
+    (first, weights), (again, same), (_, other) = (train({}, BARS, seed=s) for s in (0, 0, 1))
+    assert (first.score, first.parts) == (again.score, again.parts)
+    np.testing.assert_array_equal(weights["weights"], same["weights"])
+    assert not np.array_equal(weights["weights"], other["weights"])
+
+
+def test_after_an_exploit_the_weights_are_the_parents_and_the_settings_the_mutated_ones(train):
+    _, parent = train({"trainer.opt_learn_rate": 3e-3}, BARS)
+    result, child = train({"trainer.opt_learn_rate": 1e-9}, BARS, seed=1, state=parent)
+    np.testing.assert_allclose(child["weights"], parent["weights"], atol=1e-7)
+    assert child["n_updates"] == 2 * parent["n_updates"]
+    assert result.metrics["learn_rate"] == pytest.approx(1e-9)
+
+
+def test_the_learning_rate_decays_over_the_trial_not_the_segment(train):
+    result, _ = train({"trainer.opt_end_learn_rate": 0}, BARS, steps=1280, segments=4)
+    assert result.metrics["learn_rate"] == pytest.approx(1e-3 / 4)
+
+
+def test_changing_the_test_bars_changes_no_score(train):
+    altered = BARS.copy()
+    altered.iloc[16_000:] = trends(4000, seed=9).to_numpy() * 7
+    features = [lambda bars: bars["close"].diff(5)]
+    (one, _), (other, _) = (train({}, bars, features=features) for bars in (BARS, altered))
+    assert one.score == other.score != 0
+
+
+def test_changing_the_validation_bars_changes_no_weights(train):
+    altered = BARS.copy()
+    altered.iloc[11_800:] = trends(8200, seed=9).to_numpy() * 7
+    settings = {"env.observation": "ma_gradients"}
+    (_, one), (_, other) = (train(settings, bars, features=["volume"]) for bars in (BARS, altered))
+    np.testing.assert_array_equal(one["weights"], other["weights"])
+
+
+def test_cheaper_training_and_larger_rewards_earn_no_better_score(train):
+    _, state = train({}, BARS, steps=12_800)
+    searched = {"env.commission": tv.Uniform(0, 1e-3), "env.reward_scale": tv.Uniform(1, 9)}
+    experiment = tv.Experiment(BARS, searched)
+    trainer = Runner(experiment.job(BARS)).agent_trainer
+    honest, cheap = (
+        trainer.evaluate({"env.commission": fee, "env.reward_scale": scale}, state)
+        for fee, scale in ((1e-3, 1.0), (0.0, 9.0))
+    )
+    assert honest.metrics["trades"] > 0
+    assert honest.score == cheap.score
+
+
+def test_a_policy_that_never_trades_scores_zero(train):
+    result, _ = train({"env.order_size": 1e9}, BARS)
+    assert (result.score, result.metrics["trades"]) == (0, 0)
+
+
+def test_the_parts_of_a_score_add_up_to_its_return(train):
+    result, _ = train({}, BARS, steps=12_800)
+    assert len(result.parts) == 16
+    assert 100 * np.expm1(sum(result.parts)) == pytest.approx(result.metrics["validation_return"])
+
+
+def test_a_trial_that_diverges_fails_with_the_reason(train):
+    result, state = train({"env.reward_scale": 1e38}, BARS)
+    assert (result.score, state) == (None, None)
+    assert "diverged" in result.error
+
+
+@pytest.mark.parametrize(("n_bars", "skip_frame"), [(20, 1), (25, 100), (1999, 7), (740_000, 10)])
+def test_validation_windows_cover_the_period_once(n_bars, skip_frame):
+    spans = validation_spans(range(50, 50 + n_bars), skip_frame)
+    assert (spans[0, 0], spans[-1, 1]) == (50, 49 + n_bars)
+    assert (spans[1:, 0] == spans[:-1, 1]).all()
+    assert (np.diff(spans) > 0).all()
+
+
+def test_a_time_limit_bootstraps_and_an_ending_does_not():
+    # Each column is an episode of two steps, a reset, and the first step of the next.
+    reward = tf.constant([[1.0, 1], [2, 2], [0, 0], [7, 7]])
+    value = tf.constant([[0.5, 0.5], [1, 1], [10, 10], [3, 3], [4, 4]])
+    terminated = tf.constant([[False, False], [True, False], [False, False], [False, False]])
+    resets = tf.constant([[False] * 2, [False] * 2, [True] * 2, [False] * 2])
+    found = advantages(reward, value[:-1], value[1:], terminated, resets, 0.5, 0.5)
+    np.testing.assert_allclose(found, [[1.25, 2.5], [1, 6], [0, 0], [6, 6]])
+
+
+def test_the_optimiser_is_adam():
+    weights = np.array([1.0, -2.0, 0.5], np.float32)
+    rates = dict.fromkeys(["opt_learn_rate", "opt_end_learn_rate"], 0.1)
+    hyper = rates | {"opt_decay_steps": 1.0, "max_grad_norm": 1e9}
+    model = Model(tf.constant(weights), weights * 0, weights * 0, tf.constant(0), weights[:0])
+    mean = square = 0
+    for count in range(1, 6):
+        model, _ = descend(model, lambda flat: (tf.reduce_sum(flat**4), {}), hyper, 0.0)
+        mean, square = 0.9 * mean + 0.4 * weights**3, 0.999 * square + 0.016 * weights**6
+        unbiased = mean / (1 - 0.9**count), square / (1 - 0.999**count)
+        weights = weights - 0.1 * unbiased[0] / (np.sqrt(unbiased[1]) + 1e-5)
+    np.testing.assert_allclose(model.weights, weights, rtol=1e-4)
+
+
+def test_memory_is_cleared_between_episodes_in_acting_and_learning_alike():
+    env, params = ToyProblem.of(ToyMdp()), toy_params(ToyMdp())
+    network = Network.of(Lstm(lstm_layers=(8, 8), previous_action=True, previous_reward=True), env)
+    actor = Actor(env, network)
+    weights = network.unpack(tf.constant(network.initial_weights(np.random.default_rng(0))))
+    cursor = actor.begin(params, actor.noise(0, 0, [16]))
+    _, steps = actor.roll(params, weights, cursor, actor.noise(0, 1, [30, 16]), drawn)
+
+    _, unrolled = network.unroll(weights, steps.inputs, cursor.memory, steps.resets)
+    np.testing.assert_allclose(unrolled, np.ravel(steps.value), atol=1e-6)
+    firsts = steps.inputs[1:][steps.resets[:-1]]
+    assert len(firsts) > 20
+    assert not np.any(firsts[:, env.states :])
+    _, from_blank, _ = network.step(weights, firsts, network.blank_memory(len(firsts)))
+    np.testing.assert_allclose(steps.value[1:][steps.resets[:-1]], from_blank, atol=1e-6)
+
+
+def test_padding_never_trains(train):
+    _, state = train({"policy.hidden_layers": [50, 40]}, BARS)
+    assert np.count_nonzero(state["weights"]) == 33 * 50 + 51 * 40 + 41 * 5
+
+
+def test_segments_that_share_programs_share_a_key():
+    job = tv.Experiment(BARS, {}).job(BARS)
+    keys = [
+        program_key(job, segment(**point))
+        for point in ({}, {"env.time_dim": 20, "env.skip_frame": 3}, {"env.time_dim": 31})
+    ]
+    assert keys[0] == keys[1] != keys[2]
