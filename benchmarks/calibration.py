@@ -1,0 +1,102 @@
+"""How often the verdict is wrong, over whole tuning runs on bars whose truth is known.
+
+    python benchmarks/calibration.py [--first-seed N]
+
+Each run is a real study with the default PBT search and agent, driven in this process instead of
+on Ray, and judged by `study.verdict()`. The figures are counts, so a busy machine does not matter.
+"""
+
+import argparse
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+import attrs
+
+import tuneviz as tv
+from tuneviz.agents.runner import Runner
+from tuneviz.cluster.environment import worker_environment
+from tuneviz.market.samples import trends
+from tuneviz.study import launch
+from tuneviz.study.checkpoints import pack, unpack
+from tuneviz.study.ledger import Ledger
+from tuneviz.study.store import Store
+
+DRIFT = 0.02
+"""Of the noise in each bar: buying and holding the test period is about 2.8 standard errors up."""
+CASES = {
+    "random walk": (20, 0.0, 0.0),
+    "random walk, rising": (20, 0.0, DRIFT),
+    "planted 0.12": (20, 0.12, 0.0),
+    "planted 0.09": (10, 0.09, 0.0),
+    "planted 0.07": (10, 0.07, 0.0),
+    "planted 0.05": (10, 0.05, 0.0),
+}
+"""The runs, the trend's strength and the drift of each."""
+
+
+def tune_here(experiment, folder):
+    """Run a study to its end in this process."""
+    with patch.object(launch, "launch"):
+        return drive(experiment.start(folder))
+
+
+def drive(study):
+    experiment = attrs.evolve(study.experiment, **study.code())
+    runner = Runner(experiment.job(study.bars()))
+    with Store(study.folder) as store:
+        store.sql.execute("PRAGMA synchronous = OFF")
+        ledger = Ledger(store, parallel=1)
+        ledger.obey_commands()
+        while ledger.decide(1) or ledger.pending:
+            segment = next(iter(ledger.pending.values()))
+            parent = segment.parent and unpack(ledger.state(segment.parent))
+            result, state = runner.run(segment, parent)
+            ledger.add_result(result, None if state is None else pack(state), "CPU")
+        ledger.close()
+    return study
+
+
+def judge(strength, drift, seed, arguments):
+    experiment = tv.Experiment(
+        trends(arguments.bars, strength=strength, drift=drift, seed=seed),
+        method=tv.PBT(population=arguments.population),
+        steps=arguments.rounds * arguments.segment_steps,
+        segment_steps=arguments.segment_steps,
+        seed=seed,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        return tune_here(experiment, Path(folder)).verdict(cross_check=False)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--bars", type=int, default=100_000)
+    parser.add_argument("--population", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--segment-steps", type=int, default=64_000)
+    parser.add_argument("--share", type=float, default=1.0, help="of each case's runs")
+    arguments = parser.parse_args()
+    os.environ.update(worker_environment())
+    seed = arguments.first_seed
+    for name, (n_runs, strength, drift) in CASES.items():
+        counts = Counter()
+        for _ in range(max(round(n_runs * arguments.share), 1)):
+            verdict = judge(strength, drift, seed, arguments)
+            seed += 1
+            counts["runs"] += 1
+            counts[verdict.finding] += 1
+            counts["profit on validation"] += verdict.selection.winner_sharpe > 0
+            counts["profit on test"] += verdict.test_return > 0
+            counts["profit on test with p < 0.01"] += verdict.ruling.p_profit < 0.01
+        others = ", ".join(
+            f"{n} {what}" for what, n in counts.items() if what not in ("runs", "edge")
+        )
+        print(f"{name}: an edge in {counts['edge']} of {counts['runs']} ({others})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Statistics that tell an edge from luck."""

@@ -1,0 +1,104 @@
+"""The rule that turns a test period into a finding and its reason."""
+
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from tuneviz.agents.agent_backtest import Backtest
+from tuneviz.evidence.baselines import market_returns, shares_held
+from tuneviz.evidence.significance import chance_of_gain, timing_gains
+
+Finding = Literal["edge", "no evidence", "too little data"]
+
+FALSE_ALARM_RATE = 0.01
+MIN_BARS = 100
+MIN_TRADES = 10
+"""With fewer, a position that merely leans against the period's own wandering looks well timed."""
+NEARLY_ALWAYS = 0.95
+
+_OPENINGS = {
+    "edge": "Evidence of an edge",
+    "no evidence": "No evidence of an edge",
+    "too little data": "Too little data to say",
+}
+
+
+@attrs.frozen
+class Ruling:
+    finding: Finding
+    reason: str
+    p_profit: float
+    """The chance of such a profit after costs, for a trader with no edge."""
+    p_timing: float
+    """The same, once the market's drift over the period is taken out."""
+    threshold: float
+
+    @property
+    def opening(self) -> str:
+        return _OPENINGS[self.finding]
+
+
+def rule_on(test: Backtest, n_winners: int = 1) -> Ruling:
+    """`n_winners` counts those that have been tried on these bars; they share one false-alarm rate."""
+    threshold = FALSE_ALARM_RATE / n_winners
+    gains = timing_gains(test.returns, shares_held(test), market_returns(test))
+    p_profit, p_timing = chance_of_gain(test.returns), chance_of_gain(gains)
+    finding, reason = _without_testing(test) or _by_testing(test, p_profit, p_timing, threshold)
+    return Ruling(finding, reason, p_profit, p_timing, threshold)
+
+
+def p_text(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
+def _without_testing(test: Backtest) -> tuple[Finding, str] | None:
+    n_bars, n_trades = len(test.bars), len(test.trades)
+    if n_bars < MIN_BARS:
+        return "too little data", (
+            f"the test period has {n_bars} bars, and telling skill from luck takes at least "
+            f"{MIN_BARS}."
+        )
+    if not n_trades:
+        return "no evidence", f"the winner never trades in the {n_bars:,} test bars."
+    lean = np.sign(test.ledger["position"].to_numpy()[1:]).mean()
+    if n_trades < MIN_TRADES and abs(lean) >= NEARLY_ALWAYS:
+        return "no evidence", (
+            f"the winner simply stays {'long' if lean > 0 else 'short'}, so its "
+            f"{test.total_return:+.2f}% on the {n_bars:,} test bars is the market's own move."
+        )
+    if n_trades < MIN_TRADES:
+        return "too little data", (
+            f"{_result(test)} in only {n_trades} trade{'s' * (n_trades > 1)}, and telling skill "
+            f"from luck takes at least {MIN_TRADES}."
+        )
+    return None
+
+
+def _by_testing(
+    test: Backtest, p_profit: float, p_timing: float, threshold: float
+) -> tuple[Finding, str]:
+    if test.total_return <= 0:
+        return "no evidence", f"{_result(test)}."
+    needed = f"an edge needs p < {threshold:.2g}"
+    if p_profit >= threshold:
+        return "no evidence", (
+            f"{_result(test)}, which luck could explain ({p_text(p_profit)}; {needed})."
+        )
+    if p_timing >= threshold:
+        return "no evidence", (
+            f"{_result(test)}, but riding the market's drift could explain it "
+            f"({p_text(p_timing)} for its timing; {needed})."
+        )
+    return "edge", (
+        f"{_result(test)}, more than luck or the market's drift explains "
+        f"({p_text(max(p_profit, p_timing))})."
+    )
+
+
+def _result(test: Backtest) -> str:
+    verb = "made" if test.total_return > 0 else "lost"
+    return (
+        f"on {len(test.bars):,} test bars the winner {verb} {abs(test.total_return):,.2f}% "
+        "after costs"
+    )

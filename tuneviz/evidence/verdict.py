@@ -1,0 +1,204 @@
+"""The verdict on a study's winner, as figures and as words."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from tuneviz.agents.agent_backtest import Backtest
+from tuneviz.evidence.baselines import RandomTrading, buy_and_hold
+from tuneviz.evidence.rule import Finding, Ruling, p_text, rule_on
+from tuneviz.evidence.selection import Selection
+from tuneviz.evidence.significance import sharpe_interval
+from tuneviz.search.events import SegmentId
+
+WINNER, HOLDING, RANDOM, FLAT = "Winner", "Buy and hold", "Random trading", "Staying flat"
+AGREEMENT = 1e-8
+"""The share of the starting cash by which two accounts may differ through rounding."""
+NO_PROMISE = "A backtest promises no future profit."
+_COLUMNS = {
+    "return": ("Return", "{:+,.2f}%"),
+    "sharpe": ("Sharpe ratio", "{:,.2f}"),
+    "max_drawdown": ("Drawdown", "{:.2f}%"),
+    "trades": ("Trades", "{:,}"),
+    "exposure": ("In the market", "{:.0%}"),
+    "costs": ("Costs", "{:,.2f}%"),
+}
+
+
+@attrs.frozen(kw_only=True, slots=False, eq=False, repr=False)
+class Verdict:
+    """Returns, drawdowns and costs are in percent, and Sharpe ratios are annualised."""
+
+    winner: SegmentId
+    backtest: Backtest
+    """The winner on the test period."""
+    stresses: Mapping[str, Backtest]
+    """The same under harsher terms. They have no part in the finding."""
+    selection: Selection
+    backtrader_gap: float | None
+    """The most that backtrader's account differs, as a share of the starting cash."""
+    looks: int = 1
+    """How often the test period has been unsealed, this time included."""
+    n_winners: int = 1
+    """How many different winners those looks were at."""
+
+    @cached_property
+    def ruling(self) -> Ruling:
+        return rule_on(self.backtest, self.n_winners)
+
+    @property
+    def finding(self) -> Finding:
+        return self.ruling.finding
+
+    @property
+    def edge(self) -> bool:
+        return self.finding == "edge"
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.ruling.opening}: {self.ruling.reason}"
+
+    @property
+    def p_value(self) -> float:
+        return max(self.ruling.p_profit, self.ruling.p_timing)
+
+    @property
+    def test_return(self) -> float:
+        return self.backtest.total_return
+
+    @property
+    def test_sharpe(self) -> float:
+        return self.backtest.sharpe
+
+    @cached_property
+    def sharpe_interval(self) -> tuple[float, float]:
+        """A 95% interval of `test_sharpe`."""
+        low, high = sharpe_interval(self.backtest.returns)
+        annual = self.backtest.bars_per_year**0.5
+        return low * annual, high * annual
+
+    @property
+    def n_checkpoints(self) -> int:
+        return len(self.selection.sharpes)
+
+    @property
+    def deflated_sharpe(self) -> float | None:
+        return self.selection.deflated_sharpe
+
+    @property
+    def overfitting_probability(self) -> float | None:
+        return self.selection.overfitting_probability
+
+    @cached_property
+    def buy_and_hold(self) -> Backtest:
+        return buy_and_hold(self.backtest)
+
+    @cached_property
+    def random_trading(self) -> RandomTrading:
+        return RandomTrading.like(self.backtest)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for the winner, for each stress and for each baseline."""
+        accounts = {WINNER: self.backtest, **self.stresses, HOLDING: self.buy_and_hold}
+        accounts[RANDOM] = self.random_trading.median
+        rows = {
+            name: (a.total_return, a.sharpe, a.max_drawdown, len(a.trades), a.exposure, a.costs)
+            for name, a in accounts.items()
+        }
+        rows[FLAT] = 0.0, 0.0, 0.0, 0, 0.0, 0.0
+        return pd.DataFrame.from_dict(rows, orient="index", columns=list(_COLUMNS))
+
+    @property
+    def table_text(self) -> pd.DataFrame:
+        columns = _COLUMNS.items()
+        return pd.DataFrame({label: self.table[n].map(form.format) for n, (label, form) in columns})
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        if self.n_winners > 1:
+            found.append(
+                f"This is look {self.looks} at these test bars, and {self.n_winners} different "
+                "winners have now been tried on them. They are no longer unseen, so an edge needs "
+                f"p < {self.ruling.threshold:.2g}. Only new bars make a fresh test."
+            )
+        elif self.looks > 1:
+            found.append(
+                f"This is look {self.looks} at these test bars. The winner has not changed, so "
+                "neither has the answer."
+            )
+        if (self.backtrader_gap or 0) > AGREEMENT:
+            found.append("backtrader's account differs from the simulator's; do not rely on it.")
+        return found
+
+    @property
+    def checks(self) -> list[tuple[str, str, str]]:
+        """The name, the figure and the meaning of each piece of evidence."""
+        ruling, selection, (low, high) = self.ruling, self.selection, self.sharpe_interval
+        needed = f"An edge needs p < {ruling.threshold:.2g}."
+        beaten = np.mean(self.random_trading.total_returns < self.test_return)
+        checks = [
+            ("Profit", p_text(ruling.p_profit), f"The chance of doing as well by luck. {needed}"),
+            ("Timing", p_text(ruling.p_timing), f"The same, less the market's drift. {needed}"),
+            (
+                "Test Sharpe ratio",
+                f"{self.test_sharpe:,.2f}",
+                f"Its 95% interval is {low:,.2f} to {high:,.2f}. On validation it was "
+                f"{selection.winner_sharpe:,.2f}.",
+            ),
+            (
+                "Random trading beaten",
+                f"{beaten:.0%}",
+                "The share of copies of its own positions, moved to other times, that did worse.",
+            ),
+            (
+                "Deflated Sharpe ratio",
+                _share(self.deflated_sharpe),
+                f"Confidence that its validation ratio beats {selection.luckiest_sharpe:,.2f}, the "
+                f"best that luck gives among {self.n_checkpoints:,} scored. Above 0.95 is strong.",
+            ),
+            (
+                "Probability of overfitting",
+                _share(self.overfitting_probability),
+                "How often the best on half of validation is in the worse half on the rest. "
+                "Noise gives 0.5.",
+            ),
+        ]
+        if (gap := self.backtrader_gap) is not None:
+            outcome = "agrees" if gap <= AGREEMENT else "differs"
+            meaning = (
+                f"Given the same orders, its account is within {gap:.0e} of the starting cash."
+            )
+            checks.append(("backtrader", outcome, meaning))
+        return checks
+
+    @property
+    def scope(self) -> str:
+        times = self.backtest.bars.index
+        first, last = (str(time).removesuffix(" 00:00:00") for time in times[[0, -1]])
+        return (
+            f"Trial {self.winner.trial}, segment {self.winner.segment}, chosen on validation and "
+            f"tested from {first} to {last}. {NO_PROMISE}"
+        )
+
+    def chart(self) -> Any:
+        """Equity, drawdown, trades, and validation against test, as one Altair chart."""
+        return import_module("tuneviz.views.performance").verdict_chart(self)
+
+    def __repr__(self) -> str:
+        checks = "\n".join(f"{name}: {figure}. {meaning}" for name, figure, meaning in self.checks)
+        parts = self.sentence, *self.warnings, self.table_text.to_string(), checks, self.scope
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        return import_module("tuneviz.views.report").verdict_html(self, pictured=True)
+
+
+def _share(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f}"

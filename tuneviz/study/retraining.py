@@ -1,0 +1,194 @@
+"""The winner's schedule trained again: on fresh seeds, and walking forward through the bars."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from tuneviz.envs.episodes import plan_episodes, with_skip_frame
+from tuneviz.errors import TunevizError
+from tuneviz.evidence.folds import walk_forward_folds
+from tuneviz.market.splits import MIN_PERIOD_BARS
+from tuneviz.search import lineage
+from tuneviz.search.methods import Replay
+from tuneviz.search.summary import iqm, iqm_interval
+from tuneviz.settings.env import Trading
+from tuneviz.settings.evaluation import Evaluation
+from tuneviz.settings.schema import agent_settings
+from tuneviz.settings.space import Point
+from tuneviz.study.children import FOLDER
+from tuneviz.study.progress import Progress
+from tuneviz.study.store import DATABASE
+from tuneviz.study.study import Study
+from tuneviz.views.wording import counted, score_text
+
+FIRST_TRAINING_SHARE = 0.5
+"""Of the bars before the test period. The folds share out the rest."""
+_WALK, _REPLAY = "walk", "replay"
+_FIGURES = {"validation_return": "return", "validation_sharpe": "sharpe", "trades": "trades"}
+
+
+def require_bars(study: Study, what: str) -> None:
+    if (problem := study.experiment.problem) not in ("trading", "strategy"):
+        raise TunevizError(
+            f"{what} needs a trading agent or a strategy, and this study's problem is '{problem}'. "
+            "To tell its winner from luck, train it on fresh seeds with `study.replay()`."
+        )
+
+
+def root_study(study: Study) -> Study:
+    """Return the study whose test bars this one shares: itself, unless it is a child."""
+    holder = study.folder.parent
+    if holder.name == FOLDER and (holder.parent / DATABASE).is_file():
+        return root_study(Study(holder.parent))
+    return study
+
+
+@attrs.frozen(repr=False)
+class Retraining:
+    """A replay or a walk-forward. It runs in the background as `study`, an ordinary one."""
+
+    study: Study
+
+    @property
+    def walks_forward(self) -> bool:
+        return self.study.folder.name.startswith(_WALK)
+
+    @property
+    def title(self) -> str:
+        return "Walking forward" if self.walks_forward else "On fresh seeds"
+
+    def progress(self) -> Progress:
+        return self.study.progress()
+
+    def wait(self, timeout: float | None = None) -> "Retraining":
+        self.study.wait(timeout)
+        return self
+
+    def table(self) -> pd.DataFrame:
+        """A row for each run that has trained to its end, scored there and nowhere else."""
+        method, results = self.study.experiment.method, self.study.results()
+        assert isinstance(method, Replay)
+        length = sum(steps for _, steps in method.schedules[0])
+        ends = results[(results["steps"] == length) & results["score"].notna()]
+        ends = ends.sort_values("trial").reset_index(drop=True)
+        fold, seed = np.divmod(ends["trial"].to_numpy(), method.seeds)
+        figures = {name: ends[column] for column, name in _FIGURES.items() if column in ends}
+        table = pd.DataFrame({"seed": seed, "score": ends["score"], **figures})
+        if not self.walks_forward:
+            return table
+        return pd.concat([self._folds(method).iloc[fold].reset_index(drop=True), table], axis=1)
+
+    @property
+    def sentence(self) -> str:
+        table, progress = self.table(), self.progress()
+        if progress.status != "finished" or table.empty:
+            return progress.error or str(progress)
+        failed = f" {counted(progress.segments_failed, 'run')} failed." * bool(
+            progress.segments_failed
+        )
+        if self.walks_forward:
+            returns = table.groupby("fold")["return"].mean()
+            return (
+                f"Trained afresh before each of {counted(len(returns), 'later period')}, the "
+                f"winner's schedule made money in {(returns > 0).sum()}, and {returns.mean():+.2f}% "
+                "on average. That schedule was chosen on validation, so folds that reach into it "
+                f"flatter it.{failed}"
+            )
+        low, high = map(score_text, iqm_interval(table["score"]))
+        interval = f"; 95% interval {low} to {high}" * (len(table) > 1)
+        winner = root_study(self.study).progress().best_score
+        return (
+            f"Trained on {counted(len(table), 'fresh seed')}, the winner's schedule scores "
+            f"{score_text(iqm(table['score']))} (interquartile mean{interval}), where the winner "
+            f"itself scored {score_text(winner or 0.0)}.{failed}"
+        )
+
+    def __repr__(self) -> str:
+        table = self.table()
+        return self.sentence + ("" if table.empty else f"\n\n{table.to_string(index=False)}")
+
+    def _folds(self, method: Replay) -> pd.DataFrame:
+        bars, space = self.study.bars(), self.study.experiment.space
+        assert bars is not None
+        rows = []
+        for fold, ((point, _), *_) in enumerate(method.schedules):
+            periods = space.schema.build(space.values(point))["evaluation"].periods(len(bars))
+            scored = periods.validation
+            rows.append((fold, len(periods.train), *bars.index[[scored[0], scored[-1]]]))
+        return pd.DataFrame(rows, columns=["fold", "train_bars", "start", "end"])
+
+
+def retrainings(study: Study) -> list[Retraining]:
+    """Return the replays and walk-forwards of the study's present winner."""
+    trial, segment = study.winner()
+    return [
+        Retraining(Study(file.parent))
+        for kind in (_REPLAY, _WALK)
+        for file in sorted(study.folder.glob(f"{FOLDER}/{kind}-{trial}-{segment}-*/{DATABASE}"))
+    ]
+
+
+def walk_forward(
+    study: Study, *, folds: int = 4, seeds: int = 1, rolling: bool = False, **resources: Any
+) -> Retraining:
+    """Train the winner's schedule afresh before each of several periods, and score it on that one.
+
+    It returns at once, and the test period stays sealed.
+
+    Args:
+        folds: The periods, which share out the later half of the bars before the test period.
+        seeds: Runs of each fold.
+        rolling: Train on a window of fixed length, rather than on all earlier bars.
+        resources: As for `Study.start`, and `trust`.
+    """
+    require_bars(study, "Walking forward")
+    winner, bars = study.winner(), study.bars()
+    assert bars is not None
+    evaluation = study.experiment.space.evaluation()
+    schedule = lineage.schedule(study.segments(), winner)
+    schedules = [
+        [(_fold_point(study, bars, point, shares), steps) for point, steps in schedule]
+        for shares in _fold_shares(evaluation, len(bars), folds, rolling)
+    ]
+    method = Replay(schedules=schedules, seeds=seeds)
+    name = f"{_WALK}-{winner.trial}-{winner.segment}-{len(schedules)}x{method.seeds}"
+    return Retraining(study.child(name + "-rolling" * bool(rolling), method=method, **resources))
+
+
+def _fold_shares(evaluation: Evaluation, n_bars: int, count: int, rolling: bool) -> list[Point]:
+    periods = evaluation.periods(n_bars)
+    gap = periods.test.start - periods.validation.stop
+    rows = range(periods.train.start, periods.validation.stop)
+    room = int((1 - FIRST_TRAINING_SHARE) * (len(rows) - gap))
+    if not isinstance(count, int | np.integer) or not 1 <= count <= room // MIN_PERIOD_BARS:
+        raise TunevizError(
+            f"`folds` must be from 1 to {room // MIN_PERIOD_BARS} on these bars, since each takes "
+            f"at least {MIN_PERIOD_BARS}; not {count!r}."
+        )
+    length = room // count
+    # A fold is scored as a validation period, which ends a gap before its own `test_start`.
+    return [
+        {
+            "evaluation.train_start": train.start / n_bars,
+            "evaluation.validation_start": scored.start / n_bars,
+            "evaluation.test_start": (scored.stop + gap) / n_bars,
+        }
+        for train, scored in walk_forward_folds(
+            rows, len(rows) - gap - count * length, length, gap, rolling=rolling
+        )
+    ]
+
+
+def _fold_point(study: Study, bars: pd.DataFrame, point: Point, shares: Point) -> Point:
+    """Raise now if the fold cannot be trained."""
+    space = study.experiment.space
+    if study.experiment.problem == "strategy":
+        return point | shares
+    settings = agent_settings(space.values(point | shares))
+    assert isinstance(settings.env, Trading)
+    # The default follows the length of training, which differs from fold to fold.
+    env = with_skip_frame(settings.env, space.evaluation().periods(len(bars)).train)
+    plan_episodes(bars, env, settings.evaluation.periods(len(bars)).train)
+    return point | shares | {"env.skip_frame": env.skip_frame}
