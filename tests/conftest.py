@@ -9,6 +9,10 @@ import pytest
 COMPILE_CACHE = tempfile.TemporaryDirectory(prefix="tuneviz-tests-")
 os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILE_CACHE.name}"
 
+# Trust in user code is remembered in the user's state folder, which tests must leave alone.
+STATE_FOLDER = tempfile.TemporaryDirectory(prefix="tuneviz-tests-")
+os.environ["XDG_STATE_HOME"] = STATE_FOLDER.name
+
 
 @pytest.fixture(scope="session")
 def count_compiled():

@@ -13,7 +13,7 @@ PAIRS = [
     for trainer in ("ppo", "a2c", "dqn")
     for policy in ("mlp", "conv", "lstm", "stacked_lstm")
 ]
-TOY = {"env.kind": "toy_mdp", "trainer.kind": "a2c", "trainer.opt_learn_rate": 3e-3}
+TOY = {"env.kind": "toy_mdp", "trainer.kind": "a2c"}
 
 
 @pytest.mark.parametrize(("trainer", "policy"), PAIRS)
@@ -49,21 +49,34 @@ def test_any_bar_size_and_price_level_trains_and_trades_untouched(train, frequen
 
 
 def test_a2c_with_an_lstm_nears_the_toy_optimum(train):
-    result, _ = train(TOY | {"policy.kind": "lstm"}, steps=384_000)
+    result, _ = train(TOY | {"policy.kind": "lstm"}, steps=256_000)
     assert 90 <= result.score <= 100
 
 
 def test_an_lstm_beats_the_mlp_when_reward_needs_memory(train):
-    needs_memory = TOY | {"env.sequence_length": 3, "env.reward_density": 0.1, "env.seed": 0}
+    # Here the best walk leaves one state by two ways in turn. It earns 50, and no walk that
+    # leaves each state by one way earns over a third of the 100 steps.
+    needs_memory = TOY | {
+        "env.states": 4,
+        "env.actions": 4,
+        "env.terminal_state_density": 0,
+        "env.sequence_length": 3,
+        "env.reward_density": 0.1,
+        "env.seed": 16,
+        "trainer.model_beta": 0.1,
+    }
     mlp, lstm = (
-        train(needs_memory | {"policy.kind": kind}, steps=1_280_000)[0].score
+        train(needs_memory | {"policy.kind": kind}, steps=512_000)[0].score
         for kind in ("mlp", "lstm")
     )
-    assert lstm > 1.1 * mlp > 0
+    assert lstm > 45
+    assert mlp < 34
 
 
 def test_ppo_solves_cartpole(train):
-    settings = {"env.kind": "gymnasium", "env.reward_scale": 0.05, "trainer.num_minibatches": 4}
+    settings = {
+        "env.kind": "gymnasium",
+    }
     result, _ = train(settings, steps=256_000)
     assert result.score >= gym.spec("CartPole-v1").reward_threshold
 

@@ -53,7 +53,8 @@ def test_the_account_is_backtraders_over_random_bars_costs_and_refusals():
 
         size = max(account["start_cash"], theirs["value"].abs().max())
         errors = (
-            (ours - theirs).abs().assign(position=lambda e: e["position"] * bars["close"].values)
+            (ours - theirs).abs()
+        errors["position"] *= bars["close"].to_numpy()
         )
         assert errors.max().max() <= 1e-9 * size, (seed, account)
         delay = account["fill_delay"]

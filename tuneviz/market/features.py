@@ -38,7 +38,7 @@ def compute(name: str, feature: Any, bars: pd.DataFrame) -> pd.DataFrame:
     try:
         # A shallow copy is enough to keep the function from editing our bars.
         output = (
-            _indicator(feature, bars) if _is_indicator(feature) else feature(bars.copy(deep=False))
+            _indicator(feature, bars) if is_indicator(feature) else feature(bars.copy(deep=False))
         )
         values = pd.DataFrame(output).astype(float)
     except Exception as error:
@@ -78,7 +78,7 @@ def _refuse_look_ahead(name: str, feature: Any, bars: pd.DataFrame, whole: pd.Da
             )
 
 
-def _is_indicator(feature: Any) -> bool:
+def is_indicator(feature: Any) -> bool:
     # By its ancestry, so that other features need not import backtrader.
     ancestry = getattr(getattr(feature, "func", feature), "__mro__", ())
     return any(base.__module__ == "backtrader.indicator" for base in ancestry)

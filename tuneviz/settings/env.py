@@ -1,6 +1,6 @@
 """Settings of the problem: the trading simulator, the toy MDP or a Gymnasium environment."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 
@@ -171,6 +171,15 @@ class Trading(Broker):
         return found
 
 
+def _episodic_reward_scale() -> Any:
+    return setting(
+        0.03, "Reward scale",
+        "Multiplies the reward in training, never in the score. The default keeps the values of "
+        "a reward of 1 a step small enough for a shared network.",
+        positive=True, mutable=True, search=LogUniform(0.003, 1),
+    )  # fmt: skip
+
+
 @attrs.frozen(kw_only=True)
 class ToyMdp:
     """A generated problem with a known optimum, whose difficulties can be set one at a time."""
@@ -205,9 +214,7 @@ class ToyMdp:
         0.0, "Reward noise", "The standard deviation of Gaussian noise added to each reward.",
         low=0, mutable=True, search=Uniform(0, 1),
     )  # fmt: skip
-    reward_scale: float = setting(
-        1.0, "Reward scale", "Multiplies the reward in training.", positive=True, mutable=True
-    )
+    reward_scale: float = _episodic_reward_scale()
     horizon: int = setting(
         100, "Horizon", "The most steps in an episode.", low=1, high=100_000, mutable=True
     )
@@ -241,10 +248,7 @@ class Gymnasium:
         "CartPole-v1", "Environment", "Its Gymnasium id. An experiment's `make_env` replaces it.",
         common=True,
     )  # fmt: skip
-    reward_scale: float = setting(
-        1.0, "Reward scale", "Multiplies the reward in training.",
-        positive=True, mutable=True, search=LogUniform(0.01, 1),
-    )  # fmt: skip
+    reward_scale: float = _episodic_reward_scale()
 
     def conflicts(self) -> list[str]:
         # Gymnasium imports the module that such an id names, and settings must never run code.

@@ -8,7 +8,6 @@ from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.search.methods import PBT, Method, Random, method_from_data
 from tuneviz.settings.btgym import Config, translate
 from tuneviz.settings.distributions import Distribution
-from tuneviz.settings.presets import DEFAULT_SEARCH
 from tuneviz.study.experiment import Experiment
 
 _LAUNCHER_NAMES = {"max_env_steps": "steps", "root_random_seed": "seed"}
@@ -39,9 +38,7 @@ def from_btgym(
         raise TunevizError("No bars were named: give a `filename`, or `data` in `tune_config`.")
     settings = arguments["settings"] = found.settings | tune.get("settings", {})
     if not any(isinstance(value, Distribution) for value in settings.values()):
-        found.notes.append(
-            f"Nothing is searched yet: give a [low, high] pair, say to {next(iter(DEFAULT_SEARCH))}."
-        )
+        found.notes.append("Nothing is searched: give a [low, high] pair to `opt_learn_rate`, say.")
         arguments.setdefault("method", Random(trials=1))
     if not isinstance(arguments.setdefault("method", PBT()), Method):
         arguments["method"] = method_from_data(arguments["method"])

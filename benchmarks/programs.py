@@ -1,0 +1,77 @@
+"""Compiling and evaluating, on one core and with no compile cache.
+
+python benchmarks/programs.py
+"""
+
+import numpy as np
+import pandas as pd
+import psutil
+from harness import apart, show
+
+import tuneviz as tv
+from tuneviz.agents.runner import Runner, warm_up
+from tuneviz.market.samples import trends
+from tuneviz.search.events import Segment, SegmentId
+
+SHAPES = {
+    "policy.hidden_layers": tv.Choice([(width, width) for width in range(16, 129, 8)]),
+    "env.time_dim": tv.Int(4, 62, log=True),
+    "env.skip_frame": tv.Int(1, 20),
+    "trainer.rollout_length": tv.Int(10, 40),
+}
+
+
+def run(bars, settings, points, steps=128_000):
+    """Yield each segment's metrics and the memory held after it."""
+    warm_up()
+    runner = Runner(tv.Experiment(bars, settings, tv.Random(1)).job(bars))
+    for point in points:
+        result, _ = runner.run(Segment(id=SegmentId(0, 0), point=point, steps=steps, seed=0), None)
+        assert result.error is None, result.error
+        yield result.metrics | {"megabytes": psutil.Process().memory_info().rss / 1e6}
+
+
+def compile_seconds(settings, n_bars=100_000):
+    return next(run(trends(n_bars), settings, [{}], steps=1))["compile_seconds"]
+
+
+def evaluation_share(data):
+    bars = tv.read_bars(data) if isinstance(data, str) else trends(data)
+    warm = pd.DataFrame(run(bars, {}, [{}] * 6))[1:].median()
+    return warm["evaluate_seconds"] / (warm["evaluate_seconds"] + warm["train_seconds"])
+
+
+def over_shapes(n_shapes=100):
+    space, rng = tv.Experiment(settings=SHAPES, method=tv.Random()).space, np.random.default_rng(0)
+    return pd.DataFrame(run(trends(), SHAPES, [space.sample(rng) for _ in range(n_shapes)]))
+
+
+def main():
+    for policy in "mlp", "conv", "lstm", "stacked_lstm":
+        show(f"Compiling PPO with {policy}", apart(compile_seconds, {"policy.kind": policy}), "s")
+    show("Compiling DQN with mlp", apart(compile_seconds, {"trainer.kind": "dqn"}), "s")
+    show("Compiling PPO with mlp, 3.7 million bars", apart(compile_seconds, {}, 3_700_000), "s")
+    for label, data in {
+        "daily": "sample:stock",
+        "100,000": 100_000,
+        "3.7 million": 3_700_000,
+    }.items():
+        show(
+            f"Evaluation's share of a segment, {label} bars",
+            100 * apart(evaluation_share, data),
+            "%",
+        )
+    shapes = apart(over_shapes)
+    # One segment of each shape was run; a default trial has nine more, which compile nothing.
+    working = shapes["train_seconds"] + shapes["evaluate_seconds"] - shapes["compile_seconds"]
+    for count in 40, 100:
+        compiling = shapes["compile_seconds"][:count].sum()
+        per_segment = working[:count][shapes["compile_seconds"] == 0].mean()
+        share = compiling / (compiling + 10 * count * per_segment)
+        show(f"Compiling's share of {count} trials over shapes", 100 * share, "%")
+    for count in 1, 25, 50, 100:
+        show(f"Memory after {count} shapes", shapes["megabytes"][count - 1], "MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Training speed through `Experiment.start`, with evaluation, beside the peers on one core.
+
+    python benchmarks/training.py [BARS]
+
+Both sides are timed by the clock once warm; waiting.py times the start.
+"""
+
+import sys
+import time
+
+import peers
+from harness import apart, finished_study, show
+
+import tuneviz as tv
+
+LSTM = {"policy.kind": "lstm", "trainer.num_epochs": 1}
+# The rollout's pass and four epochs, whose backward passes skip the gradient of the inputs.
+FORWARD_FLOP = 2 * (32 * 64 + 64 * 64 + 64 * 5)
+FLOP_PER_STEP = FORWARD_FLOP + 4 * (3 * FORWARD_FLOP - 2 * 32 * 64)
+
+
+def our_steps_per_second(bars, settings, workers=1):
+    experiment = tv.Experiment(bars, settings, tv.Random(trials=5 * workers))
+    results, _ = finished_study(experiment, workers=workers)
+    warm = results.loc[results.index[results["compile_seconds"] > 0].max() :]
+    first, last = warm.iloc[0], warm.iloc[-1]
+    return (last["total_steps"] - first["total_steps"]) / (last["seconds"] - first["seconds"])
+
+
+def peak_flop_per_second():
+    import tensorflow as tf
+
+    matrix = tf.random.normal([1536, 1536])
+    products = tf.matmul, tf.function(tf.matmul, jit_compile=True)
+    seconds = []
+    for multiply in products * 6:
+        started = time.perf_counter()
+        multiply(matrix, matrix).numpy()
+        seconds.append(time.perf_counter() - started)
+    return 2 * 1536**3 / min(seconds)
+
+
+def compare(label, bars, settings, rivals):
+    ours = apart(our_steps_per_second, bars, settings)
+    show(f"{label}: tuneviz", ours, "steps/s")
+    for rival, (name, make_env) in rivals.items():
+        theirs = apart(peers.steps_per_second, name, make_env, bars)
+        show(f"{label}: {rival}", theirs, f"steps/s; tuneviz is {ours / theirs:.1f} times this")
+    return ours
+
+
+def main():
+    bars = tv.read_bars(sys.argv[1:] or "sample:trends")
+    rivals = {
+        "Stable-Baselines3 on gym-anytrading": ("ppo", peers.anytrading),
+        "SBX on gym-anytrading": ("sbx", peers.anytrading),
+        "Stable-Baselines3 on tuneviz's environment": ("ppo", peers.our_environment),
+    }
+    one = compare("PPO", bars, {}, rivals)
+    peak = apart(peak_flop_per_second)
+    show(
+        "PPO: share of the core's peak, %",
+        100 * one * FLOP_PER_STEP / peak,
+        f"of {peak:.3g} FLOP/s",
+    )
+    two = apart(our_steps_per_second, bars, {}, workers=2, cores=2)
+    show("PPO: tuneviz on two workers", two, f"steps/s; {two / one:.2f} times one worker")
+    compare("LSTM 64", bars, LSTM, {"RecurrentPPO": ("recurrent", peers.anytrading)})
+    compare("DQN", bars, {"trainer.kind": "dqn"}, {"Stable-Baselines3": ("dqn", peers.anytrading)})
+
+
+if __name__ == "__main__":
+    main()
