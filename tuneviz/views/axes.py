@@ -1,5 +1,6 @@
 """A searched setting as the axis of a chart."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -65,6 +66,10 @@ class Axis:
             domain=list(self.span.landmarks()), type="log" if is_log else "linear", nice=False
         )
         axis = alt.Axis(tickCount=4, format="~g", labelOverlap=True)
+        if is_log:
+            first, last = np.log10(self.span.landmarks()).round(9)
+            powers = [10.0**n for n in range(math.ceil(first), math.floor(last) + 1)]
+            axis.values = powers if len(powers) > 1 else alt.Undefined
         return channel(f"{field}:Q", title=self.title, scale=scale, axis=axis)
 
     def tooltip(self, field: str) -> alt.Tooltip:

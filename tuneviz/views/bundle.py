@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 
 @cache
 def vega_bundle() -> str:
-    """Return a script that sets `window.vega`, `window.vegaLite` and `window.vegaEmbed`."""
+    """Return a script that sets `window.vegaEmbed`."""
     # Bundling takes a second, which every new kernel would otherwise spend before its first chart.
     file = user_cache_path("tuneviz") / f"vega-{version('vl-convert-python')}.js"
     if file.is_file():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tuneviz.errors import TunevizError
 from tuneviz.views.curves import best_so_far
-from tuneviz.views.figure import Figure, panels, table
+from tuneviz.views.figure import Figure, counting_axis, panels, table
 from tuneviz.views.history import StudyLike
 
 _COSTS = {"total_steps": "Training steps of the whole study", "seconds": "Running time (seconds)"}
@@ -50,8 +50,8 @@ def _draw(score_label: str) -> alt.ConcatChart:
 
     def panel(cost: str, title: str) -> alt.LayerChart:
         best = table(cost).encode(
-            alt.X(f"{cost}:Q", title=title, axis=alt.Axis(format="~s", tickCount=6, grid=False)),
-            alt.Y("value:Q", title=["Best so far:", score_label], scale=alt.Scale(zero=False)),
+            alt.X(f"{cost}:Q", title=title, scale=alt.Scale(zero=True), axis=counting_axis(6)),
+            alt.Y("value:Q", title=score_label, scale=alt.Scale(zero=False)),
             alt.Color("study:N", legend=legend),
         )
         return alt.layer(

@@ -5,7 +5,15 @@ import numpy as np
 import pandas as pd
 
 from tuneviz.errors import TunevizError, did_you_mean
-from tuneviz.views.figure import Figure, by_pick, steps_axis, table, while_empty, zoom
+from tuneviz.views.figure import (
+    Figure,
+    by_pick,
+    steps_axis,
+    table,
+    trial_tooltip,
+    while_empty,
+    zoom,
+)
 from tuneviz.views.history import MAX_POINTS, History, sampled
 from tuneviz.views.theme import GOLD, GREY, WIDTH
 
@@ -19,7 +27,8 @@ METRIC_TITLES = {
     "trades": "Validation trades (count)",
     "validation_sharpe": "Validation Sharpe ratio (annualised)",
 }
-_BEST, _ANCESTRY, _COPY = "Best so far", "Winner's ancestry", "Copy of another trial"
+_BEST, _ANCESTRY, _COPY = "Best so far", "The winner's path", "Copy of another trial"
+_STYLES = {_BEST: (GREY, [1, 0]), _ANCESTRY: (GOLD, [1, 0]), _COPY: (GREY, [4, 3])}
 
 
 def metric_title(history: History, metric: str) -> str:
@@ -44,13 +53,14 @@ def curves(
     copies = points[points.copied]
     copies = copies.assign(start_value=values.to_numpy()[copies.parent])
     copies = sampled(copies.dropna(subset="start_value"), limit // 25)
+    best = best_so_far(history.nodes if metric == "score" else history.nodes[:0], "steps")
     tables = {
         "points": points[["trial", "segment", "steps", "value", "run", "colour"]],
         "copies": copies[
             ["trial", "parent_trial", "start_steps", "start_value", "steps", "value", "colour"]
         ],
-        "ancestry": valued(history.ancestry)[["steps", "value"]],
-        "best": best_so_far(history.nodes if metric == "score" else history.nodes[:0], "steps"),
+        "ancestry": valued(history.ancestry)[["steps", "value"]].assign(key=_ANCESTRY),
+        "best": best.assign(key=_BEST),
     }
     keys = (_BEST,) * (metric == "score") + (_ANCESTRY,) + (_COPY,) * history.evolves
     return Figure(_draw, (metric_title(history, metric), keys), tables)
@@ -67,20 +77,12 @@ def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
     x = steps_axis().scale(zero=False, nice=False, padding=14)
     y = alt.Y("value:Q", title=title, scale=alt.Scale(zero=False, padding=10))
     colour = alt.Color("colour:N", scale=None)
-    styles = {_BEST: (GREY, [1, 0]), _ANCESTRY: (GOLD, [1, 0]), _COPY: (GREY, [4, 3])}
+    strokes, dashes = zip(*(_STYLES[key] for key in keys), strict=True)
     legend = alt.Legend(title=None, symbolType="stroke", symbolSize=400, symbolStrokeWidth=3)
-
-    def keyed(key: str) -> dict[str, alt.SchemaBase]:
-        strokes, dashes = zip(*(styles[each] for each in keys), strict=True)
-        return {
-            "stroke": alt.StrokeDatum(
-                key, scale=alt.Scale(domain=keys, range=strokes), legend=legend
-            ),
-            "strokeDash": alt.StrokeDashDatum(
-                key, scale=alt.Scale(domain=keys, range=dashes), legend=legend
-            ),
-        }
-
+    keyed = (
+        alt.Stroke("key:N", scale=alt.Scale(domain=keys, range=strokes), legend=legend),
+        alt.StrokeDash("key:N", scale=alt.Scale(domain=keys, range=dashes), legend=legend),
+    )
     points = table("points").encode(x, y, colour)
     copies = table("copies").encode(x, y, colour)
     few = "length(data('points')) < 500"
@@ -88,12 +90,10 @@ def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
     return alt.layer(
         table("ancestry")
         .mark_line(strokeWidth=9, strokeOpacity=0.45, strokeCap="round", strokeJoin="round")
-        .encode(x, y, **keyed(_ANCESTRY)),
-        table("best")
-        .mark_line(interpolate="step-after", strokeWidth=1.5)
-        .encode(x, y, **(keyed(_BEST) if _BEST in keys else {})),
+        .encode(x, y, *keyed),
+        table("best").mark_line(interpolate="step-after", strokeWidth=1.5).encode(x, y, *keyed),
         points.mark_line(strokeWidth=by_pick(3, 1, 1.5), opacity=by_pick(1, 0.2, 0.85))
-        .encode(detail="run:N")
+        .encode(detail="run:N", tooltip=[trial_tooltip()])
         .add_params(zoom()),
         copies.mark_rule(strokeDash=[4, 3], strokeWidth=1.5, opacity=by_pick(1, 0.15, 0.8)).encode(
             x2="start_steps:Q", y2="start_value:Q"
@@ -102,7 +102,7 @@ def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
             size=alt.ExprRef(f"{few} ? 36 : 8"), opacity=by_pick(1, 0.25, 1), cursor="pointer"
         ).encode(
             tooltip=[
-                alt.Tooltip("trial:Q", title="Trial"),
+                trial_tooltip(),
                 alt.Tooltip("segment:Q", title="Segment"),
                 alt.Tooltip("steps:Q", title="Steps", format=","),
                 value,
@@ -116,7 +116,7 @@ def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
             cursor="pointer",
         ).encode(
             tooltip=[
-                alt.Tooltip("trial:Q", title="Trial"),
+                trial_tooltip(),
                 alt.Tooltip("parent_trial:Q", title="Copied trial"),
                 value,
             ]

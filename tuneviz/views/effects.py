@@ -7,7 +7,7 @@ import pandas as pd
 
 from tuneviz.settings.distributions import Choice
 from tuneviz.views.axes import Axis
-from tuneviz.views.figure import Figure, by_pick, panels, table, while_empty
+from tuneviz.views.figure import Figure, by_pick, panels, table, trial_tooltip, while_empty
 from tuneviz.views.history import History, sampled, with_colours
 from tuneviz.views.theme import PANEL_WIDTH, WIDTH
 
@@ -77,12 +77,12 @@ def _draw_scatter(axes: tuple[Axis, ...], score_label: str) -> alt.ConcatChart:
                 alt.Y("score:Q", title=score_label, scale=alt.Scale(zero=False)),
                 alt.Color("colour:N", scale=None),
                 tooltip=[
-                    alt.Tooltip("trial:Q", title="Trial"),
+                    trial_tooltip(),
                     axis.tooltip(field),
                     alt.Tooltip("score:Q", title="Score", format=".4~g"),
                 ],
             )
-            .properties(width=PANEL_WIDTH, height=210)
+            .properties(width=PANEL_WIDTH, height=240)
         )
 
     return panels(

@@ -2,7 +2,16 @@
 
 import altair as alt
 
-from tuneviz.views.figure import PICKED, Figure, by_pick, steps_axis, table, while_empty
+from tuneviz.views.figure import (
+    PICKED,
+    Figure,
+    by_pick,
+    score_colours,
+    steps_axis,
+    table,
+    trial_tooltip,
+    while_empty,
+)
 from tuneviz.views.history import History, sampled
 from tuneviz.views.theme import GOLD, GREY, RED, WIDTH
 
@@ -12,12 +21,9 @@ MAX_NODES = 2000
 def family(history: History, picked: int | None = None) -> Figure:
     nodes = history.shown(picked, MAX_NODES)
     copies = sampled(nodes[nodes.copied], MAX_NODES // 10)
-    # Each copy is a two-point line, since only lines can curve.
-    ends = copies.assign(link=copies.index)[["link", "trial", "steps"]]
-    starts = ends.assign(steps=copies.start_steps, lane=copies.parent_trial)
     tables = {
         "nodes": nodes[["trial", "segment", "steps", "score", "run"]],
-        "links": starts.merge(ends.assign(lane=ends.trial), how="outer"),
+        "links": copies[["trial", "steps", "parent_trial", "start_steps"]],
         "ancestry": history.ancestry[["trial", "steps"]],
     }
     lanes = min(max(len(history.latest), 8), 20)
@@ -26,32 +32,25 @@ def family(history: History, picked: int | None = None) -> Figure:
 
 def _draw(score_label: str, height: int) -> alt.LayerChart:
     x = steps_axis().scale(zero=False, nice=False, padding=16)
-
-    def lane(field: str) -> alt.Y:
-        return alt.Y(
-            f"{field}:Q",
-            title="Trial",
-            scale=alt.Scale(reverse=True, zero=False, nice=False, padding=14),
-            axis=alt.Axis(
-                tickMinStep=1, format="d", grid=False, ticks=False, tickCount=height // 26
-            ),
-        )
-
-    nodes = table("nodes").encode(x, lane("trial"))
+    lane = alt.Y(
+        "trial:Q",
+        title="Trial",
+        scale=alt.Scale(reverse=True, zero=False, nice=False, padding=14),
+        axis=alt.Axis(tickMinStep=1, format="d", grid=False, ticks=False, tickCount=height // 26),
+    )
+    nodes = table("nodes").encode(x, lane)
     size = f"length(data('nodes')) < 300 ? 170 : {MAX_NODES * 15} / length(data('nodes'))"
-    about = [alt.Tooltip("trial:Q", title="Trial"), alt.Tooltip("segment:Q", title="Segment")]
+    about = [trial_tooltip(), alt.Tooltip("segment:Q", title="Segment")]
     return alt.layer(
         table("ancestry")
-        .mark_line(
-            color=GOLD, strokeWidth=10, opacity=0.55, strokeCap="round", interpolate="monotone"
-        )
-        .encode(x, lane("trial")),
+        .mark_line(color=GOLD, strokeWidth=10, opacity=0.55, strokeCap="round", strokeJoin="round")
+        .encode(x, lane),
         nodes.mark_line(color=GREY, strokeWidth=2, opacity=by_pick(1, 0.25, 0.7)).encode(
             detail="run:N"
         ),
         table("links")
-        .mark_line(color=GREY, strokeWidth=1.5, strokeDash=[4, 3], opacity=by_pick(1, 0.25, 0.9))
-        .encode(x, lane("lane"), detail="link:N"),
+        .mark_rule(color=GREY, strokeWidth=1.5, strokeDash=[4, 3], opacity=by_pick(1, 0.25, 0.9))
+        .encode(x, lane, x2="start_steps:Q", y2="parent_trial:Q"),
         nodes.transform_filter("isValid(datum.score)")
         .mark_circle(
             size=alt.ExprRef(size),
@@ -64,7 +63,7 @@ def _draw(score_label: str, height: int) -> alt.LayerChart:
             alt.Color(
                 "score:Q",
                 title=score_label,
-                scale=alt.Scale(scheme="viridis"),
+                scale=score_colours(),
                 legend=alt.Legend(titleOrient="left", titleLimit=260, gradientThickness=8),
             ),
             tooltip=[*about, alt.Tooltip("score:Q", title="Score", format=".4~g")],

@@ -70,8 +70,21 @@ def panels(charts: list[Any], description: str) -> alt.ConcatChart:
 
 
 def steps_axis(ticks: int = 8) -> alt.X:
-    axis = alt.Axis(format="~s", tickCount=ticks, grid=False)
-    return alt.X("steps:Q", title="Training steps", axis=axis)
+    return alt.X("steps:Q", title="Training steps", axis=counting_axis(ticks))
+
+
+def counting_axis(ticks: int) -> alt.Axis:
+    label = "format(datum.value, datum.value < 1000 ? '~g' : '~s')"
+    return alt.Axis(labelExpr=label, tickCount=ticks, grid=False)
+
+
+def score_colours() -> alt.Scale:
+    """Viridis, less the ends that vanish on a white or a black page."""
+    return alt.Scale(scheme=alt.SchemeParams("viridis", extent=[0.12, 0.92]))
+
+
+def trial_tooltip() -> alt.Tooltip:
+    return alt.Tooltip("trial:Q", title="Trial")
 
 
 def zoom() -> alt.Parameter:

@@ -9,7 +9,15 @@ import pandas as pd
 
 from tuneviz.settings.distributions import Uniform
 from tuneviz.views.axes import Axis
-from tuneviz.views.figure import IS_PICKED, PICKED, Figure, table, while_empty
+from tuneviz.views.figure import (
+    IS_PICKED,
+    PICKED,
+    Figure,
+    score_colours,
+    table,
+    trial_tooltip,
+    while_empty,
+)
 from tuneviz.views.history import History
 from tuneviz.views.theme import BLUE, GREY, WIDTH
 
@@ -56,7 +64,8 @@ def _axes(history: History) -> list[Axis]:
 def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
     places = range(len(titles))
     x = alt.X("axis:Q", axis=None, scale=alt.Scale(domain=[-0.3, len(titles) - 0.7], nice=False))
-    y = alt.Y("unit:Q", axis=None, scale=alt.Scale(domain=[-0.04, 1.12], nice=False))
+    heights = {"axis": None, "scale": alt.Scale(domain=[-0.04, 1.12], nice=False)}
+    y = alt.Y("unit:Q", **heights)
     brushes = [
         alt.selection_interval(
             name=f"brush{place}",
@@ -78,12 +87,11 @@ def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
     posts = alt.Chart(
         alt.InlineData(values=[{"axis": n, "text": text} for n, text in enumerate(titles)])
     ).encode(x)
-    bottom, top = alt.datum(0), alt.datum(1)
     vertices = table("vertices").encode(
-        x, y, alt.Color("score:Q", scale=alt.Scale(scheme="viridis"), legend=None)
+        x, y, alt.Color("score:Q", scale=score_colours(), legend=None)
     )
     return alt.layer(
-        posts.mark_rule(color=GREY).encode(y=bottom, y2=top),
+        posts.mark_rule(color=GREY).encode(y=alt.YDatum(0, **heights), y2=alt.datum(1)),
         posts.transform_calculate(
             ends=f"[{', '.join(f'brush{n}.unit' for n in places)}][datum.axis]"
         )
@@ -96,23 +104,29 @@ def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
             opacity=alt.ExprRef(opacity),
             strokeWidth=alt.ExprRef(f"{IS_PICKED} ? 4 : 1.75"),
             cursor="pointer",
-        ).encode(detail="run:N"),
-        posts.mark_rule(strokeWidth=36, opacity=0.001, cursor="ns-resize").encode(
-            y=alt.datum(-0.04), y2=alt.datum(1.04)
-        ),
+        ).encode(detail="run:N", tooltip=[trial_tooltip()]),
+        # Vega-Lite lets a mark feel the pointer only if it has a tooltip.
+        posts.mark_rule(
+            strokeWidth=36, opacity=0.001, cursor="ns-resize", tooltip="Drag to filter"
+        ).encode(y=alt.YDatum(-0.04, **heights), y2=alt.datum(1.04)),
         vertices.mark_circle(size=40, opacity=alt.ExprRef(opacity))
         .encode(
             tooltip=[
-                alt.Tooltip("trial:Q", title="Trial"),
+                trial_tooltip(),
                 alt.Tooltip("setting:N", title="Axis"),
                 alt.Tooltip("text:N", title="Value"),
                 alt.Tooltip("score:Q", title="Score", format=".4~g"),
             ]
         )
         .add_params(*brushes),
-        table("ticks").mark_text(align="left", dx=12, limit=80).encode(x, y, text="text:N"),
+        *(
+            table("ticks")
+            .mark_text(align="left", dx=12, limit=80, style=style)
+            .encode(x, y, text="text:N")
+            for style in ("halo", "ink")
+        ),
         posts.mark_text(fontWeight=600, limit=alt.ExprRef(f"width / {len(titles)} - 8")).encode(
-            y=alt.datum(1.09), text="text:N"
+            y=alt.YDatum(1.09, **heights), text="text:N"
         ),
         while_empty("vertices", "No results yet"),
     ).properties(width=WIDTH, height=320, description="Parallel coordinates of settings and score")

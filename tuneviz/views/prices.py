@@ -1,5 +1,7 @@
 """The bars, with the three periods shaded."""
 
+from itertools import pairwise
+
 import altair as alt
 import attrs
 import numpy as np
@@ -22,7 +24,7 @@ def prices(bars: pd.DataFrame, periods: Periods | None) -> Figure:
     kept = sorted(
         {
             start + pick(close[start:stop])
-            for start, stop in zip(edges, edges[1:], strict=False)
+            for start, stop in pairwise(edges)
             for pick in (np.argmin, np.argmax)
         }
     )

@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from tuneviz.views.axes import Axis
-from tuneviz.views.figure import Figure, by_pick, panels, steps_axis, table
+from tuneviz.views.figure import Figure, by_pick, panels, steps_axis, table, trial_tooltip
 from tuneviz.views.history import History
 from tuneviz.views.theme import GOLD, PANEL_WIDTH
 
@@ -41,9 +41,9 @@ def _draw(axes: tuple[Axis, ...]) -> alt.ConcatChart:
                 y,
                 x2="start_steps:Q",
                 color=alt.Color("colour:N", scale=None),
-                tooltip=[alt.Tooltip("trial:Q", title="Trial"), axis.tooltip(field)],
+                tooltip=[trial_tooltip(), axis.tooltip(field)],
             ),
-        ).properties(width=PANEL_WIDTH, height=170)
+        ).properties(width=PANEL_WIDTH, height=210)
 
     return panels(
         [panel(axis, f"v{place}") for place, axis in enumerate(axes)],

@@ -1,5 +1,8 @@
 """The study in words and ranks: the leaderboard, the mutation feed and the failures."""
 
+from collections import defaultdict
+from typing import Any
+
 import altair as alt
 import pandas as pd
 
@@ -11,9 +14,9 @@ from tuneviz.views.wording import count_text, score_text, value_text
 
 MAX_ROWS = 50
 _HOW = {
-    "inherit": "kept from the parent",
+    "inherit": "inherited",
     "perturb": "perturbed",
-    "noise": "noise added",
+    "noise": "jittered",
     "resample": "drawn afresh",
     "bayes": "proposed by Optuna",
     "edit": "your edit",
@@ -21,7 +24,7 @@ _HOW = {
 
 
 def leaders(history: History, picked: int | None = None) -> pd.DataFrame:
-    """Return the leading trials and the picked one as text, with the settings of each one's best."""
+    """Return the leaders and the picked trial as text, each with the settings of its best."""
     best = history.ranking.assign(rank=range(1, len(history.ranking) + 1))
     best = best[(best["rank"] <= MAX_ROWS) | (best.trial == picked)]
     rows = history.results.loc[best.index]
@@ -42,37 +45,27 @@ def leaders(history: History, picked: int | None = None) -> pd.DataFrame:
 
 def mutation_feed(history: History, picked: int | None = None) -> pd.DataFrame:
     """Return the newest copies and edits in plain words, indexed by the trial that changed."""
-    changes, nodes = history.mutations, history.nodes[history.nodes.copied]
+    changes, copies = history.mutations, history.nodes[history.nodes.copied]
     if picked is not None:
-        changes = changes[(changes.trial == picked) | (changes.parent == picked)]
-        nodes = nodes[(nodes.trial == picked) | (nodes.parent_trial == picked)]
+        changes = changes[changes.trial.eq(picked) | changes.parent.eq(picked).fillna(False)]
+        copies = copies[(copies.trial == picked) | (copies.parent_trial == picked)]
     changes = changes[changes.index.isin(changes.index.unique()[-MAX_ROWS:])]
     titles = titles_of(history.space, list(changes.setting.unique()))
-    events = {}
-    # A copy that changes no setting has no mutation rows.
-    for node in nodes[-MAX_ROWS:].itertuples():
-        reason = history.results.reason[node.Index]
-        events[node.trial, node.segment] = [
-            node.Index,
-            node.start_steps,
-            node.parent_trial,
-            reason,
-            [],
-        ]
-    for event, change in zip(changes.index, changes.itertuples(index=False), strict=True):
-        key = change.trial, change.segment
-        if key not in events or not events[key][-1]:
-            events[key] = [event, change.steps, change.parent, change.reason, []]
-        events[key][-1].append(_change_text(titles[change.setting], change))
-    newest = sorted(events.items(), key=lambda item: -item[1][0])[:MAX_ROWS]
+    settings = defaultdict(list)
+    for change in changes.itertuples():
+        settings[change.trial, change.segment].append(_change_text(titles[change.setting], change))
+    # A copy that changes no setting has no mutations, and is known only by its result.
+    copies = copies[-MAX_ROWS:]
+    copies = copies.assign(steps=copies.start_steps, reason=history.results.reason[copies.index])
+    columns = ["trial", "segment", "steps", "reason"]
+    events = pd.concat([changes[columns], copies[columns]]).drop_duplicates(["trial", "segment"])
     return pd.DataFrame(
         [
-            (count_text(steps), _event_text(trial, parent, reason), "\n".join(lines))
-            for (trial, _), (_, steps, parent, reason, lines) in newest
+            (trial, count_text(steps), reason, "\n".join(settings[trial, segment]))
+            for trial, segment, steps, reason in events.sort_index()[::-1][:MAX_ROWS].to_numpy()
         ],
-        index=pd.Index([trial for (trial, _), _ in newest], name="trial", dtype=int),
-        columns=["At step", "What happened", "Settings"],
-    )
+        columns=["trial", "At step", "What happened", "Settings"],
+    ).set_index("trial")
 
 
 def failures(history: History) -> pd.DataFrame:
@@ -80,7 +73,7 @@ def failures(history: History) -> pd.DataFrame:
     failed = history.results[history.nodes.score.isna()]
     causes = failed.groupby("error", sort=False).trial.agg(["size", "last"])[::-1][:MAX_ROWS]
     return pd.DataFrame(
-        {"Times": causes["size"].map(str).to_numpy(), "Cause": causes.index.str[-2000:]},
+        {"Times": causes["size"].map(str).to_numpy(), "Cause": causes.index.str[:2000]},
         index=pd.Index(causes["last"], name="trial"),
     )
 
@@ -102,18 +95,10 @@ def feed(history: History) -> Figure:
     return Figure(_draw_feed, (len(rows),), {"lines": rows})
 
 
-def _event_text(trial: int, parent: float, reason: str) -> str:
-    copied = pd.notna(parent) and parent != trial
-    what = f"Trial {trial} " + (
-        f"copied trial {parent:.0f}." if copied else "changed its settings."
-    )
-    return f"{what} {reason}" if isinstance(reason, str) else what
-
-
-def _change_text(title: str, change: pd.Series) -> str:
+def _change_text(title: str, change: Any) -> str:
     how = _HOW.get(change.operation, change.operation)
     if change.operation in ("perturb", "noise") and change.inherited != change.old:
-        how = f"the parent's {value_text(change.inherited)}, {how}"
+        how = f"{how} from {value_text(change.inherited)}"
     return f"{title}: {value_text(change.old)} → {value_text(change.new)} ({how})"
 
 

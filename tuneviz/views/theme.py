@@ -51,7 +51,14 @@ def config(dark: bool = False) -> dict[str, Any]:
         # Vega-Lite would paste titles, which can be users' text, into an expression for each mark.
         "mark": {"color": BLUE, "aria": False},
         "text": {"color": ink, "fontSize": 11},
-        "style": {"ink": {"color": ink}},
+        "style": {
+            "ink": {"color": ink},
+            "halo": {
+                "stroke": "#111111" if dark else "#ffffff",
+                "strokeWidth": 4,
+                "strokeJoin": "round",
+            },
+        },
         "range": {"category": list(TRIAL_COLOURS)},
     }
 

@@ -1,8 +1,6 @@
 """`tv.explore()`: from bars to a verdict, in one widget."""
 
-import html
 import os
-import re
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +11,10 @@ import traitlets
 from tuneviz.errors import TunevizError
 from tuneviz.study import standby
 from tuneviz.study.experiment import Experiment
-from tuneviz.study.sizing import default_workers
-from tuneviz.study.source import experiment_source, literal
 from tuneviz.study.study import Study
-from tuneviz.views.wording import count_text, counted, duration_text
-from tuneviz.widgets import parts
+from tuneviz.widgets import parts, plan
 from tuneviz.widgets.data_step import DataStep
 from tuneviz.widgets.draft import Draft
-from tuneviz.widgets.estimate import estimate
 from tuneviz.widgets.export_control import EXPERIMENT_FORMATS, ExportControl
 from tuneviz.widgets.method_step import MethodStep
 from tuneviz.widgets.page import Page
@@ -66,7 +60,7 @@ class App(Page):
         self._holders = {name: column() for name in STEPS}
         self._tabs = parts.tabs(self._holders, "tv-steps")
         self._plan, self._problem = make(ipywidgets.HTML, "tv-plan tv-grow"), Note()
-        self._start = button("Start", self._press_start, "tv-primary tv-start", icon="play")
+        self._start = button("Start", self._press_start, "tv-primary tv-start")
         self._code = make(ipywidgets.HTML, "tv-code")
         export = ExportControl(lambda path: self.experiment.export(path), EXPERIMENT_FORMATS)
         self._code_card = card(
@@ -108,9 +102,7 @@ class App(Page):
     def start(self) -> Study:
         """Start the experiment in a new folder, and watch it."""
         experiment = self.experiment
-        study = experiment.start(
-            unused_path(self.folder / _folder_name(experiment)), **self._draft.resources()
-        )
+        study = experiment.start(self._next_folder(experiment), **self._draft.resources())
         self.watch(study)
         return study
 
@@ -154,58 +146,45 @@ class App(Page):
     def _show_plan(self) -> None:
         draft, experiment = self._draft, self._draft.experiment
         self._start.disabled = experiment is None or self._is_running
-        self._start.description = (
-            "Running"
-            if self._is_running
-            else "Start"
-            if self.study is None
-            else "Start a new study"
-        )
+        idle_label = "Start" if self.study is None else "Start a new study"
+        self._start.description = "Running" if self._is_running else idle_label
         self._problem.warn("\n".join(dict.fromkeys(draft.problems.values())))
         parts.set_class(self._code, "tv-stale", experiment is None)
         if experiment is None:
             self._plan.value = "<b>Not ready to start</b><small>Mend what is shown below.</small>"
             return
-        folder = self.folder / _folder_name(experiment)
-        code = (
-            f"import tuneviz as tv\n\nexperiment = {experiment_source(experiment)}\n"
-            f"study = experiment.start({literal(unused_path(folder))}"
-            + "".join(f", {name}={literal(value)}" for name, value in draft.resources().items())
-            + ")"
-        )
-        self._code.value = f'<pre tabindex="0" aria-label="Python code">{html.escape(code)}</pre>'
-        workers = draft.resources().get("workers") or default_workers()
-        cost = estimate(experiment, workers, len(draft.bars()) if draft.needs_bars else 0)
-        plan = f"{type(experiment.method).__name__} over {counted(len(experiment.space.searched), 'setting')} on {_subject(experiment)}"
-        details = [counted(cost.n_trials, "trial"), f"{count_text(cost.steps)} steps"]
-        if cost.seconds and cost.disk_bytes:
-            details += [
-                f"roughly {duration_text(float(f'{cost.seconds:.2g}'))} on {counted(workers, 'CPU worker')}",
-                f"{cost.disk_bytes / 1e6:,.0f} MB of disk"
-                if cost.disk_bytes > 1e6
-                else "under 1 MB of disk",
-            ]
-        self._plan.value = f"<b>{html.escape(plan)}</b><small>{' · '.join(details)}</small>"
+        resources, n_bars = draft.resources(), len(draft.bars()) if draft.needs_bars else 0
+        self._plan.value = plan.plan_html(experiment, resources, n_bars)
+        self._code.value = plan.code_html(experiment, resources, self._next_folder(experiment))
+
+    def _next_folder(self, experiment: Experiment) -> Path:
+        return unused_path(self.folder / plan.folder_name(experiment))
 
     def _show_step(self) -> None:
         name, holder = self.step, self._holders[self.step]
-        if name in _FORMS and name not in self._steps:
-            self._steps[name] = _FORMS[name](self._draft).add_class("tv-main")
-            self._steps[name].sync()
-            holder.children = [row(self._steps[name], self._code_card, classes="tv-split")]
-        elif name == COMPARE and name not in self._steps:
-            from tuneviz.widgets.compare_step import CompareStep
-
-            self._steps[name] = CompareStep(self.folder, self.watch)
-            self._steps[name].sync()
-            holder.children = [self._steps[name]]
+        if name in (WATCH, RESULTS):
+            if self.study is None:
+                text = f"Press Start, or open an earlier study under {COMPARE}."
+                replace_children(holder, Note(text, "tv-nothing"))
+            elif name == RESULTS:
+                self._show_results(self.study)
         elif name in self._steps:
             self._steps[name].sync()
-        elif self.study is None:
-            text = f"Press Start, or open an earlier study under {COMPARE}."
-            replace_children(holder, Note(text, "tv-nothing"))
-        elif name == RESULTS:
-            self._show_results(self.study)
+        else:
+            step = self._steps[name] = self._build_step(name)
+            step.sync()
+            holder.children = [
+                row(step.add_class("tv-main"), self._code_card, classes="tv-split")
+                if name in _FORMS
+                else step
+            ]
+
+    def _build_step(self, name: str) -> Any:
+        if name in _FORMS:
+            return _FORMS[name](self._draft)
+        from tuneviz.widgets.compare_step import CompareStep
+
+        return CompareStep(self.folder, self.watch)
 
     def _show_results(self, study: Study) -> None:
         state = study.folder, study.progress().segments_done
@@ -221,24 +200,3 @@ class App(Page):
             resources = self._draft.resources()
             if resources.keys() <= {"workers"}:
                 standby.warm_up(**resources)
-
-
-def _subject(experiment: Experiment) -> str:
-    if experiment.problem not in ("trading", "strategy"):
-        return {"toy_mdp": "the toy problem", "gymnasium": "Gymnasium", "trainer": "your trainer"}[
-            experiment.problem
-        ]
-    if not isinstance(experiment.data, str | os.PathLike):
-        return "your bars"
-    name = os.fspath(experiment.data)
-    return (
-        f"the {name.removeprefix('sample:')} sample"
-        if name.startswith("sample:")
-        else Path(name).name
-    )
-
-
-def _folder_name(experiment: Experiment) -> str:
-    words = re.findall(r"\w+", _subject(experiment).partition(".")[0])
-    name = "-".join(word for word in words if word not in ("the", "your", "sample"))
-    return f"{name[:40] or 'study'}-{experiment.method.kind}"

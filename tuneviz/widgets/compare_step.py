@@ -31,7 +31,11 @@ class CompareStep(ipywidgets.Box):
     def __init__(self, folder: Path, on_open: Callable[[Study], None]) -> None:
         self._folder, self._on_open = folder, on_open
         self._ticks: dict[Path, ipywidgets.Checkbox] = {}
-        self._list, self._chart, self._note = column(classes="tv-studies"), LiveChart(), Note()
+        self._list, self._chart, self._note = (
+            column(classes="tv-studies"),
+            make(LiveChart, "tv-comparison"),
+            Note(),
+        )
         self._chart_card = card(
             "Best score so far",
             self._chart,

@@ -66,12 +66,8 @@ class Dashboard(Page):
         self._title = make(ipywidgets.HTML, "tv-title tv-grow")
         self._figures = make(ipywidgets.HTML)
         self._problem, self._trouble, self._notices = Note(), Note(), Note()
-        self._stop = button(
-            "Stop", partial(self._act, lambda: study.stop(wait=False)), "tv-urgent", icon="stop"
-        )
-        self._resume = button(
-            "Resume", partial(self._act, study.resume), "tv-primary tv-urgent", icon="play"
-        )
+        self._stop = button("Stop", partial(self._act, lambda: study.stop(wait=False)), "tv-urgent")
+        self._resume = button("Resume", partial(self._act, study.resume), "tv-primary tv-urgent")
         self._budget = BudgetControl(study, self._budget_added)
         self._export = column(ExportControl(study.export, STUDY_FORMATS), classes="tv-panel")
         self._controls = TrialControls(study, self._search_again, self.answer_while_busy)

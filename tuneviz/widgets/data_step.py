@@ -41,7 +41,7 @@ class DataStep(ipywidgets.Box):
             placeholder="data/EURUSD_*.csv",
             continuous_update=False,
         )
-        self._summary, self._upload_note = Note(), Note()
+        self._summary, self._upload_note = Note(classes="tv-aligned"), Note()
         self._more = make(ipywidgets.Checkbox, description="Options for reading", indent=False)
         self._options = Form(draft)
         self._chart = LiveChart(self._figure)
@@ -60,7 +60,7 @@ class DataStep(ipywidgets.Box):
             "Periods",
             self._chart,
             row(*self._sliders.values(), classes="tv-sliders"),
-            hint="Agents learn on the first and compete on the second. The third judges the winner.",
+            hint="Agents learn on the first and compete on the second; the third judges.",
         )
         upload = Upload(self._use_upload, self._upload_note)
         source = card(

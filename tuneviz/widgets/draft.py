@@ -18,7 +18,7 @@ from tuneviz.settings.schema import coerce
 from tuneviz.settings.space import SettingsError, Space
 from tuneviz.study import sizing
 from tuneviz.study.experiment import Experiment
-from tuneviz.widgets.setting_row import Unreadable
+from tuneviz.widgets.typed_text import Unreadable
 
 _USUAL = attrs.fields(Experiment)
 
@@ -58,7 +58,9 @@ class Reading:
     resample: str | None = setting(None, "Bar size", "Merge into bars such as 5min, 1h or 1d.")
     symbol: str | None = setting(None, "Symbol", "Which one to take, if the file has several.")
     sheet: str | None = setting(None, "Sheet", "Which sheet of a spreadsheet.")
-    columns: Any = setting(None, "Columns", 'Where to find them, as in `{"close": "Last"}`.')
+    columns: Any = setting(  # noqa: RUF009
+        None, "Columns", 'Where to find them, as in `{"close": "Last"}`.'
+    )
     day_first: bool | None = setting(None, "Day first", "True if 03/04 is the third of April.")
     decimal: str | None = setting(None, "Decimal mark", "A point or a comma.")
     duplicates: str | None = setting(None, "Repeated times", "Keep the `first` or the `last`.")
@@ -81,6 +83,8 @@ class Draft:
         self.load(experiment)
 
     def load(self, experiment: Experiment) -> None:
+        if experiment.method.kind not in METHODS:
+            raise TunevizError(f"The app runs {', '.join(METHODS)}, not {experiment.method.kind}.")
         self.base = experiment
         """Supplies what forms cannot hold, such as the user's own code."""
         self.schema = experiment.space.schema
@@ -110,7 +114,10 @@ class Draft:
         """Store a value; a setting's default is left unsaid, so that the code stays short."""
         field = self.fields(section)[name]
         self.values[section][name] = value
-        if value == field.default and (section != "settings" or name in self.schema.fields):
+        has_one_default = section != "settings" or (
+            name in self.schema.fields and len(self._kind_combinations()) == 1
+        )
+        if has_one_default and value == field.default:
             del self.values[section][name]
         if section == "reading":
             self._bars = None
@@ -206,7 +213,8 @@ class Draft:
         for section in self.method, "budget", "resources":
             for name, value in self.values[section].items():
                 try:
-                    coerce(name, self.fields(section)[name], value)
+                    if (field := self.fields(section)[name]).type is not Any:
+                        coerce(name, field, value)
                     if section == "resources":
                         sizing.Resources.of({name: value})
                 except TunevizError as error:

@@ -7,12 +7,12 @@ import attrs
 from tuneviz.settings.schema import AgentSettings, agent_settings
 from tuneviz.study.experiment import Experiment
 
-START_SECONDS = 12
-SECONDS_PER_STEP = 1.5e-6
+START_SECONDS = 8
+SECONDS_PER_STEP = 7e-7
 """The simulator's share, on one core."""
-SECONDS_PER_WEIGHT_PASS = 7e-11
+SECONDS_PER_WEIGHT_PASS = 2e-11
 GYMNASIUM_SECONDS_PER_STEP = 3e-5
-SECONDS_PER_SEGMENT = 0.1
+SECONDS_PER_SEGMENT = 0.03
 BYTES_PER_WEIGHT = 12
 """A float32 and Adam's two moments."""
 BYTES_PER_SEGMENT = 1200

@@ -92,7 +92,8 @@ def column(*children: Widget, classes: str = "") -> ipywidgets.Box:
 
 
 def heading(title: str, hint: str = "") -> ipywidgets.HTML:
-    text = f'<span role="heading" aria-level="3">{as_html(title)}</span> <small>{as_html(hint)}</small>'
+    text = f'<span role="heading" aria-level="3">{as_html(title)}</span>'
+    text += f" <small>{as_html(hint)}</small>"
     return make(ipywidgets.HTML, "tv-heading", value=text)
 
 

@@ -1,56 +1,62 @@
 """How a study is getting on, at a glance."""
 
-import html
+from collections import Counter
+from html import escape
 
 from tuneviz.study.progress import Progress
 from tuneviz.views.wording import count_text, duration_text, score_text
 
+_UNKNOWN = "\N{EN DASH}"
+
 
 def title_html(name: str, about: str, progress: Progress) -> str:
-    is_busy = progress.status == "running"
-    phase = progress.phase if is_busy else progress.status.capitalize()
+    state = f"tv-state tv-{escape(progress.status)}"
     return (
-        f'<span role="heading" aria-level="2">{html.escape(name)}</span> '
-        f'<span role="status" class="tv-state tv-{html.escape(progress.status)}">{html.escape(phase)}</span> '
-        f"<small>{html.escape(about)}</small>"
+        f'<span role="heading" aria-level="2">{escape(name)}</span> '
+        f'<span role="status" class="{state}">{escape(progress.phase)}</span> '
+        f"<small>{escape(about)}</small>"
     )
 
 
 def figures_html(progress: Progress, best_trial: int | None, score_label: str) -> str:
-    best, left = progress.best_score, progress.seconds_left
-    devices = [
-        f"{progress.devices.count(name)} \N{MULTIPLICATION SIGN} {name}"
-        for name in dict.fromkeys(progress.devices)
-    ]
-    failed = f"{progress.segments_failed:,} failed" if progress.segments_failed else "none failed"
-    time = (
-        (
-            "Time left",
-            "\N{EN DASH}" if left is None else duration_text(left),
-            f"{duration_text(progress.seconds)} so far",
-        )
-        if progress.status == "running"
-        else ("Running time", duration_text(progress.seconds), "")
-    )
+    best, speed = progress.best_score, progress.steps_per_second
+    workers = Counter(progress.devices).items()
     tiles = [
         (
             "Best score" + ("" if best_trial is None else f", trial {best_trial}"),
-            "\N{EN DASH}" if best is None else score_text(best),
+            _UNKNOWN if best is None else score_text(best),
             score_label,
         ),
         ("Steps", count_text(progress.steps_done), f"of {count_text(progress.steps_planned)}"),
-        ("Steps per second", count_text(progress.steps_per_second), ", ".join(devices)),
-        time,
-        ("Results", f"{progress.segments_done:,}", failed),
+        (
+            "Steps per second",
+            count_text(speed) if speed else _UNKNOWN,
+            ", ".join(f"{count} \N{MULTIPLICATION SIGN} {device}" for device, count in workers),
+        ),
+        _time_tile(progress),
+        ("Results", f"{progress.segments_done:,}", f"{progress.segments_failed or 'none'} failed"),
     ]
     cells = "".join(
-        f"<div><dt>{html.escape(name)}</dt><dd>{html.escape(value)}<small>{html.escape(detail)}</small></dd></div>"
+        f"<p><small>{escape(name)}</small><b>{value}</b><small>{escape(detail)}</small></p>"
         for name, value, detail in tiles
     )
+    return f'{_bar(progress)}<div class="tv-tiles">{cells}</div>'
+
+
+def _time_tile(progress: Progress) -> tuple[str, str, str]:
+    spent, left = duration_text(progress.seconds), progress.seconds_left
+    if progress.status != "running":
+        return "Running time", spent, ""
+    if left is None:
+        return "Time left", _UNKNOWN, "known once results come"
+    return "Time left", duration_text(left), f"{spent} so far"
+
+
+def _bar(progress: Progress) -> str:
     share = min(progress.steps_done / max(progress.steps_planned, 1), 1)
     is_starting = progress.status == "running" and not progress.segments_done
     return (
-        f'<div class="tv-bar{" tv-starting" * is_starting}" role="progressbar" aria-label="Progress" '
-        f'aria-valuenow="{share * 100:.0f}"><div style="width: {share:.1%}"></div></div>'
-        f'<dl class="tv-tiles">{cells}</dl>'
+        f'<div class="tv-bar{" tv-starting" * is_starting}" role="progressbar" '
+        f'aria-label="Progress" aria-valuenow="{share * 100:.0f}">'
+        f'<div style="width: {share:.1%}"></div></div>'
     )

@@ -12,7 +12,8 @@ from tuneviz.study.study import Study
 from tuneviz.views.axes import column_of
 from tuneviz.views.wording import counted
 from tuneviz.widgets.parts import Note, button, column, make, plain, replace_children, row, show_if
-from tuneviz.widgets.setting_row import SettingRow, parse
+from tuneviz.widgets.setting_row import SettingRow
+from tuneviz.widgets.typed_text import parse_number
 
 
 class BudgetControl(ipywidgets.Box):
@@ -30,7 +31,7 @@ class BudgetControl(ipywidgets.Box):
 
     def _add(self) -> None:
         with self._note.reporting():
-            steps, trials = (parse(text.value) or 0 for text in (self._steps, self._trials))
+            steps, trials = (parse_number(text.value) or 0 for text in (self._steps, self._trials))
             self._study.add_budget(steps=steps, trials=trials)
             self._on_done()
 
@@ -102,7 +103,7 @@ class TrialControls(ipywidgets.Box):
             is_offered = field.common or name in space.searched or name not in space.schema.fields
             if field.mutable and is_offered:
                 rows.append(SettingRow(name, field, partial(self._edits.__setitem__, name)))
-                rows[-1].show(value)
+                rows[-1].show(float(f"{value:.4g}") if isinstance(value, float) else value)
         rows.sort(key=lambda each: each.name not in space.searched)
         replace_children(self._rows, *rows)
         self._on_rebuilt()

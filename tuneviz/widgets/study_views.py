@@ -74,9 +74,7 @@ class StudyViews(ipywidgets.Box):
                     self._feed, pages["Family tree"], pages["Schedules"], classes="tv-feed"
                 )
             }
-        title = heading(
-            "Learning curves", "Drag to pan, Ctrl+scroll to zoom, double-click to reset."
-        )
+        title = heading("Learning curves", "Ctrl+scroll zooms; double-click resets.")
         main = column(
             row(title, self._metric), self.curves, self._thinning, classes="tv-card tv-main"
         )
@@ -99,7 +97,7 @@ class StudyViews(ipywidgets.Box):
         for chart in self._charts:
             chart.refresh()
         self._thinning.say(
-            f"{len(history.results):,} results, thinned for drawing. The leaders and the selected trial are always shown."
+            f"{len(history.results):,} results, thinned for drawing. The best trials are kept."
             * (len(history.results) > MAX_POINTS)
         )
         self._leaders.show(standings.leaders(history, self.trial), "No results yet.")

@@ -3,6 +3,7 @@
 const PANEL_WIDTH = 320;
 const PANEL_MARGINS = 84;
 const PICTURE_MS = 2000;
+const ERRORS_ONLY = 1;
 
 /** Load Vega once for the whole page, from whichever chart asks first and is answered. */
 function loadVega(model) {
@@ -13,7 +14,7 @@ function loadVega(model) {
     const url = URL.createObjectURL(new Blob(buffers, { type: "text/javascript" }));
     await import(url);
     URL.revokeObjectURL(url);
-    page.resolve({ vega: globalThis.vega, embed: globalThis.vegaEmbed });
+    page.resolve(globalThis.vegaEmbed);
   });
   const ask = () => {
     if (page.loading || performance.now() - page.askedAt < 4000) return;
@@ -74,7 +75,6 @@ class Chart {
   }
 
   async apply({ spec, configs, tables }) {
-    const { vega } = await this.library;
     const isNew = spec && spec !== this.spec;
     if (isNew) Object.assign(this, { spec, configs, tables: new Map() });
     for (const [name, change] of Object.entries(tables)) {
@@ -84,7 +84,7 @@ class Chart {
       const added = parseRows(change.added);
       added.forEach((row) => rows.set(row.rowKey, row));
       this.tables.set(name, rows);
-      if (!isNew) this.view?.change(name, vega.changeset().remove(gone).insert(added));
+      if (!isNew) this.view?.change(name, this.view.changeset().remove(gone).insert(added));
     }
     await (isNew ? this.embed() : this.view?.runAsync());
     this.drawn();
@@ -92,15 +92,16 @@ class Chart {
 
   async embed() {
     if (!this.spec || !this.width) return;
-    const { vega, embed } = await this.library;
+    const embed = await this.library;
     const dark = document.body.dataset.jpThemeLight === "false";
     const spec = fitted(JSON.parse(this.spec), this.width);
     this.el.style.minHeight = `${this.el.clientHeight}px`;
     this.result?.finalize();
     this.result = await embed(this.el, spec, {
       actions: false,
+      renderer: "canvas",
       config: { ...this.configs[dark ? "dark" : "light"], background: "transparent" },
-      logLevel: vega.Error,
+      logLevel: ERRORS_ONLY,
       tooltip: { theme: dark ? "dark" : "light" },
     });
     const view = (this.view = this.el.vegaView = this.result.view);

@@ -1,0 +1,55 @@
+"""An experiment as the builder sums it up: in a line, and as code."""
+
+import html
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tuneviz.study.experiment import Experiment
+from tuneviz.study.sizing import default_workers
+from tuneviz.study.source import experiment_source, literal
+from tuneviz.views.wording import count_text, counted, duration_text
+from tuneviz.widgets.estimate import estimate
+
+_SUBJECTS = {"toy_mdp": "the toy problem", "gymnasium": "Gymnasium", "trainer": "your trainer"}
+
+
+def plan_html(experiment: Experiment, resources: Mapping[str, Any], n_bars: int) -> str:
+    workers = resources.get("workers") or default_workers()
+    cost = estimate(experiment, workers, n_bars)
+    details = [counted(cost.n_trials, "trial"), f"{count_text(cost.steps)} steps"]
+    if cost.seconds and cost.disk_bytes:
+        time = duration_text(float(f"{cost.seconds:.2g}"))
+        details.append(f"roughly {time} on {counted(workers, 'CPU worker')}")
+        details.append(f"{max(cost.disk_bytes / 1e6, 1):,.0f} MB of disk")
+    searched = counted(len(experiment.space.searched), "setting")
+    title = f"{type(experiment.method).__name__} over {searched} on {_subject(experiment)}"
+    return f"<b>{html.escape(title)}</b><small>{' · '.join(details)}</small>"
+
+
+def code_html(experiment: Experiment, resources: Mapping[str, Any], folder: Path) -> str:
+    arguments = [literal(folder), *(f"{name}={literal(v)}" for name, v in resources.items())]
+    code = (
+        f"import tuneviz as tv\n\nexperiment = {experiment_source(experiment)}\n"
+        f"study = experiment.start({', '.join(arguments)})"
+    )
+    return f'<pre tabindex="0" aria-label="Python code">{html.escape(code)}</pre>'
+
+
+def folder_name(experiment: Experiment) -> str:
+    words = re.findall(r"\w+", _subject(experiment).partition(".")[0])
+    name = "-".join(word for word in words if word not in ("the", "your", "sample"))
+    return f"{name[:40] or 'study'}-{experiment.method.kind}"
+
+
+def _subject(experiment: Experiment) -> str:
+    if experiment.problem in _SUBJECTS:
+        return _SUBJECTS[experiment.problem]
+    if not isinstance(experiment.data, str | os.PathLike):
+        return "your bars"
+    name = os.fspath(experiment.data)
+    if name.startswith("sample:"):
+        return f"the {name.removeprefix('sample:')} sample"
+    return Path(name).name
