@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import altair as alt
 import numpy as np
@@ -213,3 +215,13 @@ def test_the_price_chart_keeps_the_extremes_and_shades_the_periods():
     assert len(line) <= 1200
     assert "Test (sealed)\n10,000 bars" in list(figure.tables["periods"].text)
     assert "Closing price" in drawn_text(figure.chart())
+
+
+def test_the_quick_import_of_altair_leaves_jsonschemas_checks_working():
+    check = """
+import sys, tuneviz.views.charts, jsonschema
+assert "rfc3987_syntax" not in sys.modules
+conforms = jsonschema.FormatChecker().conforms
+assert conforms("urn:a:b", "iri") and not conforms("no spaces allowed", "iri")
+"""
+    subprocess.run([sys.executable, "-c", check], check=True)

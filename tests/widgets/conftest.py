@@ -33,6 +33,7 @@ class User:
 @pytest.fixture
 def use(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tuneviz.study.launch.launch", lambda *_: None)
     roots = []
     yield lambda root: roots.append(root) or User(root)
     for root in roots:

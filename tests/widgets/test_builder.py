@@ -210,8 +210,7 @@ def test_a_setting_of_the_users_own_can_be_searched_or_fixed(open_at):
     assert app.experiment.settings == {"pace": tv.Int(2, 8), ODD_NAME: "a, b"}
 
 
-def test_starting_again_takes_a_new_folder(open_at, monkeypatch):
-    monkeypatch.setattr("tuneviz.study.launch.launch", lambda *_: None)
+def test_starting_again_takes_a_new_folder(open_at):
     app, user = open_at("Data", climbing())
     user.press("Start")
     first = app.study.folder

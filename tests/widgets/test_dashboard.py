@@ -109,9 +109,9 @@ def test_a_clone_takes_only_the_edits_that_were_typed(use, tmp_path):
 def test_a_refused_command_shows_its_cause(use, tmp_path):
     dashboard = Dashboard(Recorder(tmp_path / "study", climbing()).record())
     user = use(dashboard)
-    dashboard.trial = 0
+    dashboard.trial = 99
     user.press("Stop trial")
-    assert "is not training" in user.html
+    assert "There is no trial 99" in user.html
 
 
 def test_failures_show_their_cause_as_text(use, tmp_path):

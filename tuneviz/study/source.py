@@ -1,6 +1,7 @@
 """An experiment as the Python that builds it."""
 
 import json
+import math
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -10,11 +11,13 @@ from tuneviz.settings.distributions import Choice, Distribution, Int, plain
 from tuneviz.study.experiment import CODE_ROLES, Experiment
 
 
-def experiment_source(experiment: Experiment, data: str | None = None) -> str:
+def experiment_source(
+    experiment: Experiment, data: str | None = None, code: Mapping[str, str] | None = None
+) -> str:
     """Return the expression `tv.Experiment(...)`, one argument to a line.
 
     The user's own code appears by name, and a DataFrame as `bars`. `data` is source text to put
-    in place of the experiment's data.
+    in place of the experiment's data, and `code` the same for any of `CODE_ROLES`.
     """
     arguments = {}
     if experiment.problem in ("trading", "strategy"):
@@ -26,8 +29,9 @@ def experiment_source(experiment: Experiment, data: str | None = None) -> str:
     for name in "method", "steps", "segment_steps", "seed":
         arguments[name] = literal(getattr(experiment, name))
     for role in CODE_ROLES:
-        if code := getattr(experiment, role):
-            arguments[role] = literal(code)
+        if value := getattr(experiment, role):
+            arguments[role] = literal(value)
+    arguments |= code or {}
     lines = [f"    {name}={text},\n" for name, text in arguments.items()]
     return f"tv.Experiment(\n{''.join(lines)})"
 
@@ -55,6 +59,8 @@ def literal(value: Any) -> str:
         return f"tv.{type(value).__name__}({ends})"
     if isinstance(value, Method):
         return f"tv.{value!r}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
     if isinstance(value, str) and value.isprintable():
         return json.dumps(value, ensure_ascii=False)
     return f"{value:_}" if type(value) is int and abs(value) >= 10_000 else repr(value)

@@ -42,7 +42,8 @@ def importances(history: History) -> dict[str, float]:
     import optuna
 
     rows = history.results.loc[merit.index]
-    columns, kinds = {}, {}
+    columns = {}
+    kinds: dict[str, optuna.distributions.BaseDistribution] = {}
     for axis in history.axes:
         if isinstance(axis.span, Choice):
             columns[axis.name] = axis.values(rows)

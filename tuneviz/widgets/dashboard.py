@@ -191,9 +191,8 @@ class Dashboard(Page):
     def _show_selection(self) -> None:
         history, brushes = self._history, self._views.parallel.brushes
         latest = history.results.loc[history.latest.index[history.latest.trial == self.trial]]
-        self._controls.show(
-            self.trial, latest, brushed(history, brushes).trial.nunique() if brushes else 0
-        )
+        n_brushed = brushed(history, brushes).trial.nunique() if brushes else 0
+        self._controls.show(self.trial, latest, n_brushed, self._progress.status == "finished")
 
     def _show_picture(self) -> None:
         if png := self._views.curves.picture:

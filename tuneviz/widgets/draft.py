@@ -68,6 +68,14 @@ class Reading:
     adjust: bool = setting(True, "Adjust prices", "Use the file's adjusted close, if it has one.")
 
 
+_CLASSES: dict[str, type] = {
+    "reading": Reading,
+    "budget": Budget,
+    "resources": Resources,
+    **METHODS,
+}
+
+
 class Draft:
     """Values are kept by section, and checked after every change.
 
@@ -128,8 +136,7 @@ class Draft:
 
     def fields(self, section: str) -> dict[str, Field]:
         if section != "settings":
-            classes = {"reading": Reading, "budget": Budget, "resources": Resources} | METHODS
-            return fields_of(classes[section])
+            return fields_of(_CLASSES[section])
         found: dict[str, Field] = {}
         for kinds in self._kind_combinations():
             found = self.schema.fields_in_use(kinds) | found

@@ -4,6 +4,7 @@ import math
 
 import attrs
 
+from tuneviz.settings.policy import Conv
 from tuneviz.settings.schema import AgentSettings, agent_settings
 from tuneviz.study.experiment import Experiment
 
@@ -64,9 +65,10 @@ def _weights(agent: AgentSettings) -> float:
     policy = agent.policy
     length, width = getattr(agent.env, "time_dim", 1), getattr(agent.env, "window_columns", 8)
     total = 0.0
-    for filters in getattr(policy, "conv_2d_num_filters", ()):
-        length = math.ceil(length / policy.conv_2d_stride)  # type: ignore[union-attr]
-        total, width = total + length * width * filters * policy.conv_2d_filter_size, filters  # type: ignore[union-attr]
+    if isinstance(policy, Conv):
+        for filters in policy.conv_2d_num_filters:
+            length = math.ceil(length / policy.conv_2d_stride)
+            total, width = total + length * width * filters * policy.conv_2d_filter_size, filters
     width *= length
     for units in policy.hidden_layers:
         total, width = total + width * units, units

@@ -8,6 +8,7 @@ import ipywidgets
 from tuneviz.widgets.parts import Note, button, make, plain, row
 from tuneviz.widgets.paths import unused_path
 
+WINNER_SCRIPT = "winner.py"
 EXPERIMENT_FORMATS = {
     "Script (.py)": "tune.py",
     "Notebook (.ipynb)": "tune.ipynb",
@@ -16,16 +17,18 @@ EXPERIMENT_FORMATS = {
 STUDY_FORMATS = EXPERIMENT_FORMATS | {
     "Results (.csv)": "results.csv",
     "Results (.parquet)": "results.parquet",
+    "TensorBoard logs": "logs.tensorboard",
+    "Script that retrains the winner": WINNER_SCRIPT,
 }
 
 
 class ExportControl(ipywidgets.Box):
     """Writes beside the notebook, under a name that is not yet taken."""
 
-    def __init__(self, export: Callable[[Path], object], formats: Mapping[str, str]) -> None:
+    def __init__(self, export: Callable[..., object], formats: Mapping[str, str]) -> None:
         self._export = export
         self._format = make(
-            ipywidgets.Dropdown, description="Save as", options=list(formats.items())
+            ipywidgets.Dropdown, "tv-format", description="Save as", options=list(formats.items())
         )
         self._note = Note()
         controls = row(self._format, button("Export", self._save))
@@ -34,5 +37,5 @@ class ExportControl(ipywidgets.Box):
     def _save(self) -> None:
         with self._note.reporting():
             path = unused_path(Path(self._format.value))
-            self._export(path)
+            self._export(path, **{"winner": True} if self._format.value == WINNER_SCRIPT else {})
             self._note.say(f"Saved `{path}`.")

@@ -16,11 +16,12 @@ class Form(ipywidgets.Box):
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(**plain(ipywidgets.Box, "tv-column tv-form"))
-        self._draft = draft
+        self._draft, self._section = draft, ""
+        self._rows: list[SettingRow] = []
 
     def show(self, section: str, wanted: Callable[[str, Field], bool] = lambda *_: True) -> None:
         draft = self._draft
-        made = {(row.name, row.field): row for row in self.children}
+        made = {(row.name, row.field): row for row in self._rows}
         rows = [
             made.pop((name, field), None) or self._row(section, name, field)
             for name, field in draft.fields(section).items()
@@ -29,7 +30,7 @@ class Form(ipywidgets.Box):
         self._section = section
         for row in rows:
             row.show(draft.get(section, row.name), draft.problems.get((section, row.name), ""))
-        self.children = rows
+        self.children = self._rows = rows
         for row in made.values():
             close_tree(row)
 

@@ -31,7 +31,8 @@ def _around(distribution: Distribution, values: list[Any]) -> Any:
     if isinstance(distribution, Choice):
         kept = [value for value in distribution.values if value in values] or distribution.values
         return Choice(kept) if len(kept) > 1 else kept[0]
-    low, high = distribution.landmarks()
+    ends: tuple[Any, ...] = distribution.landmarks()
+    low, high = ends
     units = [distribution.to_unit(min(max(value, low), high)) for value in values]
     first, last = map(distribution.from_unit, (min(units) - MARGIN, max(units) + MARGIN))
     if isinstance(distribution, Int):

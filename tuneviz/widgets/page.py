@@ -7,7 +7,7 @@ import ipywidgets
 import traitlets
 from IPython.display import DisplayHandle, display
 
-from tuneviz.widgets.parts import close_tree, walk
+from tuneviz.widgets.parts import walk
 from tuneviz.widgets.subshell import STATIC, Urgent, script
 
 
@@ -57,11 +57,11 @@ class Page(ipywidgets.VBox):
         )
 
     def close(self) -> None:
-        children, self.children = self.children, ()
+        inside = list(walk(self))[1:]
         self.on_screen = False
         super().close()
-        for child in children:
-            close_tree(child)
+        for widget in inside:
+            widget.close()
 
     def __repr__(self) -> str:
         return f"<tuneviz {type(self).__name__}: run this cell to bring it to life>"

@@ -49,7 +49,8 @@ def suggestion(field: Field, mode: str, now: Any) -> Any:
     numbers = [end for end in ends if isinstance(end, int | float)] or [1]
     low, high, is_whole = min(numbers), max(numbers), _is_whole(field, *numbers)
     if low == high:
-        low, high = max(low / 2, field.low), min(high * 2 or 1, field.high)
+        high = min(abs(high) * 2 or 1, field.high)
+        low = max(min(low, high / 4), field.low)
     if is_whole:
         low = max(int(low), 1) if mode == LOG_RANGE else int(low)
         high = max(int(high), low + 1)

@@ -51,25 +51,26 @@ class TrialControls(ipywidgets.Box):
             Note(),
             column(classes="tv-form"),
         )
-        self._for_trial = [
-            button("Stop trial", self._stop, "tv-urgent"),
-            button("Clone or edit…", self._open_editor),
-        ]
+        self._edit = button("Clone or edit…", self._open_editor)
+        self._stop_trial = button("Stop trial", self._stop, "tv-urgent")
+        self._change = button("Change this trial", partial(self._send, clone=False), "tv-urgent")
         self._again = button("Search again around this", partial(self._report, search_again))
         choices = row(
             button(
                 "Clone with these settings", partial(self._send, clone=True), "tv-primary tv-urgent"
             ),
-            button("Change this trial", partial(self._send, clone=False), "tv-urgent"),
+            self._change,
             button("Cancel", lambda: show_if(False, self._editor)),
         )
         self._editor = column(self._rows, choices, classes="tv-panel tv-hidden")
-        bar = row(self._about, *self._for_trial, self._again)
+        bar = row(self._about, self._stop_trial, self._edit, self._again)
         super().__init__(
             [bar, self._editor, self._note], **plain(ipywidgets.Box, "tv-column tv-selection")
         )
 
-    def show(self, trial: int | None, latest: pd.DataFrame, n_brushed: int) -> None:
+    def show(
+        self, trial: int | None, latest: pd.DataFrame, n_brushed: int, is_finished: bool
+    ) -> None:
         """`latest` holds the trial's latest result, if it has one."""
         if trial != self._trial:
             show_if(False, self._editor)
@@ -81,7 +82,8 @@ class TrialControls(ipywidgets.Box):
             " ".join(chosen)
             or "Pick a trial in any chart or table to follow it everywhere, and to steer it."
         )
-        show_if(trial is not None, *self._for_trial)
+        show_if(trial is not None, self._edit)
+        show_if(trial is not None and not is_finished, self._stop_trial, self._change)
         show_if(chosen, self._again)
 
     def _report(self, action: Callable[[], None]) -> None:
