@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import tuneviz as tv
@@ -58,10 +59,14 @@ def test_trials_that_raise_hang_or_die_fail_alone(walk, tmp_path):
     assert "died 3 times" in last.error["die"]
 
 
-def test_a_running_study_is_steered_and_its_workers_never_restart(walk, until, tmp_path):
-    experiment = walk(tv.PBT(population=2), steps=10_000)
+def test_a_running_study_is_steered_with_level_memory_and_no_restart(walk, until, tmp_path):
+    experiment = walk(tv.PBT(population=2), steps=100_000, sleep=0)
     study = experiment.start(tmp_path, workers=2)
     until(lambda: len(study.progress().devices) == 2 and study.progress().segments_done > 20)
+    driver, done = psutil.Process(study.pid), study.progress().segments_done
+    memory = driver.memory_info().rss
+    until(lambda: study.progress().segments_done > done + 300)
+    assert driver.memory_info().rss - memory < 20e6  # their states alone would be 60 MB
     with pytest.raises(tv.TunevizError, match="no trial 99"):
         study.stop_trial(99)
     study.edit(study.results().trial.iloc[-1], {"pace": 1.234})

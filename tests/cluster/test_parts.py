@@ -24,6 +24,8 @@ def test_rays_private_names_are_what_we_take_them_for():
     )
     for name in "start_api_server", "start_monitor", "start_log_monitor":
         assert f"self.{name}(" in starts
+    assert "self._actor_manager.clear_actor_task_futures(" in inspect.getsource(TuneController)
+    assert "self._trial_to_actor[trial]" in inspect.getsource(TuneController)
     assert _TemporaryTrialState().ray_actor is None
     assert "self._tune_controller =" in inspect.getsource(TrialRunnerWrapper)
     assert "self._schedule_trial_train(trial)" in inspect.getsource(TuneController._execute_action)
@@ -33,7 +35,9 @@ def test_rays_private_names_are_what_we_take_them_for():
     ("asked", "nodes", "gpus_per_worker", "n_workers"),
     [
         ({}, [{"CPU": 4}], 0, 4),
-        ({}, [{"CPU": 6, "GPU": 1}], 0.1666, 6),
+        ({}, [{"CPU": 31, "GPU": 1}], 0.25, 4),
+        ({"workers": 6}, [{"CPU": 6, "GPU": 1}], 0.25, 4),
+        ({"workers": 6, "gpus_per_worker": 0.1}, [{"CPU": 6, "GPU": 1}], 0.1, 6),
         ({}, [{"CPU": 5, "GPU": 2}], 0.3333, 5),
         ({"gpus_per_worker": 0}, [{"CPU": 4, "GPU": 1}], 0, 4),
         ({"gpus_per_worker": 0.4}, [{"CPU": 8, "GPU": 2}], 0.4, 4),

@@ -5,13 +5,16 @@ import psutil
 import pytest
 
 import tuneviz as tv
-from tuneviz.study.sizing import GIGABYTE, Resources, default_workers
+from tuneviz.study import standby
+from tuneviz.study.sizing import GIGABYTE, Resources, default_workers, free_bytes
 
 
 @pytest.fixture(autouse=True)
 def large_host(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(32), raising=False)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=128 * GIGABYTE))
+    monkeypatch.setattr(
+        psutil, "virtual_memory", lambda: SimpleNamespace(total=2**37, available=2**36)
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,3 +72,15 @@ def test_a_password_in_an_address_is_not_repeated():
     with pytest.raises(tv.TunevizError) as caught:
         Resources.of({"address": "me:hunter2@127.0.0.1:6379"})
     assert "hunter2" not in str(caught.value)
+
+
+def test_no_standby_starts_in_a_container_that_is_short_of_memory(tmp_path, monkeypatch):
+    (group := tmp_path / "sys/fs/cgroup").mkdir(parents=True)
+    (group / "memory.max").write_text(f"{2 * GIGABYTE}\n")
+    (group / "memory.stat").write_text(f"anon {GIGABYTE}\nfile 12345\nanon_thp 0\n")
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/cgroup").write_text("0::/\n")
+    assert free_bytes(tmp_path) == GIGABYTE
+    monkeypatch.setattr(standby, "free_bytes", lambda: free_bytes(tmp_path))
+    standby.warm_up(workers=1)
+    assert standby.take(Resources(workers=1)) is None

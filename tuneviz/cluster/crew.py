@@ -62,7 +62,8 @@ class Crew:
         self._asked = asked
         self._slowest_seconds = 0.0
         self._shown: object = None
-        self.uses_tensorflow = experiment.problem not in ("trainer", "strategy")
+        self.problem = experiment.problem
+        self.uses_tensorflow = self.problem not in ("trainer", "strategy")
         self.n_trials = experiment.method.n_trials(experiment.space)
         self.dispatcher = Dispatcher(Ledger(store, parallel, started), partial(program_key, job))
 

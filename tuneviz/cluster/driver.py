@@ -1,6 +1,8 @@
 """The process that owns Ray and runs one study."""
 
 import os
+import threading
+from importlib import import_module
 from typing import NoReturn
 
 from tuneviz.cluster.environment import driver_environment
@@ -16,6 +18,8 @@ def drive(resources: Resources, *, standby: bool) -> NoReturn:
         os.environ.update(driver_environment(resources))
         from tuneviz.cluster.session import connect
 
+        # Starting Ray is mostly waiting, and Tune will need this.
+        threading.Thread(target=import_module, args=["pandas"]).start()
         connect(resources, scratch)
         from tuneviz.cluster.pool import run_pool
 

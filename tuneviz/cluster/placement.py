@@ -8,6 +8,9 @@ import attrs
 from tuneviz.errors import TunevizError
 from tuneviz.study.sizing import MAX_WORKERS, Resources
 
+MAX_SHARING = 4
+"""Workers on one GPU, unless the user sets a share: each takes some of its memory just to start."""
+
 Node = dict[str, float]
 """A node's resources by Ray's names for them."""
 
@@ -22,9 +25,10 @@ class Placement:
         """Share out the GPUs; raise if the request cannot be met."""
         n_gpus = int(sum(node.get("GPU", 0) for node in nodes))
         if asked.gpus_per_worker is None:
-            n_workers = asked.workers or (n_gpus if asked.address else nodes[0].get("CPU", 1))
+            wanted = asked.workers or (n_gpus if asked.address else nodes[0].get("CPU", 1))
+            sharing = n_gpus and min(math.ceil(wanted / n_gpus), MAX_SHARING)
             # Ray counts in ten-thousandths, and a share rounded up would leave a worker out.
-            return Placement(asked, n_gpus and 10_000 // math.ceil(n_workers / n_gpus) / 10_000)
+            return Placement(asked, sharing and 10_000 // sharing / 10_000)
         placement = Placement(asked, asked.gpus_per_worker)
         if asked.gpus_per_worker and not n_gpus:
             raise TunevizError(
@@ -43,7 +47,10 @@ class Placement:
 
     def n_workers(self, nodes: Sequence[Node]) -> int:
         """Workers beyond what a cluster holds wait for a node, and so prompt its autoscaler."""
-        return self.asked.workers or min(max(1, self.capacity(nodes)), MAX_WORKERS)
+        room = min(max(1, self.capacity(nodes)), MAX_WORKERS)
+        if self.asked.workers and self.gpus_per_worker and self.asked.gpus_per_worker is None:
+            return min(self.asked.workers, room)
+        return self.asked.workers or room
 
     def _holds(self, node: Node) -> int:
         cpus = int(node.get("CPU", 0))

@@ -26,7 +26,7 @@ from tuneviz.cluster.placement import Node, Placement
 from tuneviz.cluster.shift import Shift
 from tuneviz.cluster.worker import Worker
 from tuneviz.errors import TunevizError
-from tuneviz.study.sizing import Resources
+from tuneviz.study.sizing import MAX_STANDBY_WORKERS, Resources
 
 MAX_FALSE_STARTS = 5
 """Workers in a row, for each one wanted, that may die before they are ready."""
@@ -50,7 +50,7 @@ class Pool(FIFOScheduler):
     def __init__(self, shift: Shift, asked: Resources, standby: bool) -> None:
         super().__init__()
         self._shift, self._asked = shift, asked
-        self.placement = Placement.plan(asked, _nodes())
+        self._placement = Placement.plan(asked, _nodes())
         self._survey()
         self._crew: Crew | None = None
         self._members: dict[str, Member | None] = {}
@@ -64,14 +64,18 @@ class Pool(FIFOScheduler):
     def new_worker(self, trial_id: str) -> dict[str, Any] | None:
         """Return the config of one more worker, if there is room and work for it."""
         crew, n_members = self._crew, len(self._members)
-        if n_members >= self._n_workers:
+        if n_members >= self._n_workers or (not crew and n_members >= MAX_STANDBY_WORKERS):
             return None
         if crew and n_members >= crew.n_trials:
             n_busy = sum(bool(member.segment) for member in self._ready())
             if n_members >= n_busy + crew.dispatcher.n_waiting:
                 return None
         self._members[trial_id] = None
-        return {"tensorflow": not crew or crew.uses_tensorflow, "compile": not crew}
+        return {
+            "gpus": self._placement.gpus_per_worker,
+            "tensorflow": not crew or crew.uses_tensorflow,
+            "compile": not crew,
+        }
 
     @_errors_leave()
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
@@ -81,6 +85,8 @@ class Pool(FIFOScheduler):
         if isinstance(message, Hello):
             self._members[trial.trial_id] = Member(trial, message)
             self._false_starts = 0
+            if message.gpus and message.tensorflow_device == "CPU":
+                self._do_without_gpus()
         elif self._crew and (member := self._members[trial.trial_id]):
             if member.is_dismissed:  # it finished just as it was being killed
                 del self._members[trial.trial_id]
@@ -128,14 +134,22 @@ class Pool(FIFOScheduler):
     def _take_order(self) -> None:
         if not self._crew and self._shift.has_order.is_set() and (order := self._shift.order):
             self._crew = Crew(order, self._asked, self._n_workers, self._shift.started)
+            if self._crew.problem == "strategy":
+                self._do_without_gpus()
+
+    def _do_without_gpus(self) -> None:
+        """GPUs that were merely found must not limit workers that have no use for them."""
+        if self._asked.gpus_per_worker is None:
+            self._placement = Placement(self._asked, 0)
+            self._survey()
 
     def _ready(self) -> list[Member]:
         return [member for member in self._members.values() if member]
 
     def _survey(self) -> None:
         nodes = _nodes()
-        self._n_workers = self.placement.n_workers(nodes)
-        self._has_room = self.placement.capacity(nodes) > 0
+        self._n_workers = self._placement.n_workers(nodes)
+        self._has_room = self._placement.capacity(nodes) > 0
         self._next_survey = time.monotonic() + SURVEY_SECONDS
 
     def _waiting_for(self) -> str:
@@ -171,7 +185,6 @@ def run_pool(shift: Shift, asked: Resources, scratch: Path, *, standby: bool) ->
                 search_alg=WorkerSearcher(pool),
                 scheduler=pool,
                 num_samples=-1,
-                resources_per_trial={"cpu": 1, "gpu": pool.placement.gpus_per_worker},
                 storage_path=str(scratch),
                 name="workers",
                 verbose=0,

@@ -22,4 +22,7 @@ def actor_of(trial: Any) -> Any:
 
 def step(controller: Any, trial: Any) -> None:
     """Have Tune run one more step of a trial that its scheduler left waiting with NOOP."""
-    controller._tune_controller._schedule_trial_train(trial)
+    controller = controller._tune_controller
+    # Until a trial ends Tune holds on to the future of every step, and so to every state.
+    controller._actor_manager.clear_actor_task_futures(controller._trial_to_actor[trial])
+    controller._schedule_trial_train(trial)

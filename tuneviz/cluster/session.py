@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from contextlib import chdir
 from pathlib import Path
 
 import ray
@@ -20,15 +21,17 @@ def connect(resources: Resources, scratch: Path) -> None:
     quiet = {"log_to_driver": False, "logging_level": logging.WARNING}
     if resources.address is None:
         ray_private.start_lean()
-        ray.init(
-            address="local",
-            num_cpus=resources.workers or default_workers(),
-            resources={"TPU": 0},  # or Ray asks a metadata address about any that it finds
-            object_store_memory=OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            _temp_dir=str(scratch),
-            **quiet,
-        )
+        # Ray puts the working folder at the front of each worker's import path.
+        with chdir(scratch):
+            ray.init(
+                address="local",
+                num_cpus=resources.workers or default_workers(),
+                resources={"TPU": 0},  # or Ray asks a metadata address about any that it finds
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                _temp_dir=str(scratch),
+                **quiet,
+            )
         return
     try:
         if resources.address != "auto":

@@ -36,6 +36,10 @@ def check_versions(of_worker: dict[str, str]) -> None:
 
 
 class Worker(tune.Trainable):
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> Any:
+        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["gpus"]}])
+
     def setup(self, config: dict[str, Any]) -> None:
         self._assignment: Assignment | None = None
         self._brief: Brief | None = None
@@ -82,5 +86,6 @@ class Worker(tune.Trainable):
         # On another machine the caller's folders need not exist.
         with suppress(OSError):
             os.chdir(self._brief.working_folder)
-        sys.path += [entry for entry in self._brief.import_path if entry not in sys.path]
+        if self._brief.code:
+            sys.path += [entry for entry in self._brief.import_path if entry not in sys.path]
         return runner.Runner(attrs.evolve(self._brief.job, **load_code(self._brief.code)))

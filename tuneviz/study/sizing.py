@@ -14,6 +14,7 @@ import psutil
 from tuneviz.errors import TunevizError, did_you_mean
 
 MAX_WORKERS = 1024
+MAX_STANDBY_WORKERS = 8
 GIGABYTE = 2**30
 RESERVED_BYTES = GIGABYTE
 """For Jupyter, the kernel, the driver and Ray."""
@@ -90,15 +91,29 @@ def granted_cpus(root: Path = Path("/")) -> float:
 def granted_bytes(root: Path = Path("/")) -> int:
     limits = [psutil.virtual_memory().total]
     for group in _control_groups(root, "memory"):
-        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+        limits += _memory_limits(group)
     return min(limits)
+
+
+def free_bytes(root: Path = Path("/")) -> int:
+    free = [psutil.virtual_memory().available]
+    for group in _control_groups(root, "memory"):
+        for limit in _memory_limits(group):
+            # Not the group's whole usage, which counts cached files too.
+            used = re.search(r"^(?:anon|total_rss) (\d+)", _text(group / "memory.stat"), re.M)
+            free.append(limit - int(used[1] if used else 0))
+    return min(free)
+
+
+def _memory_limits(group: Path) -> list[int]:
+    return _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
 
 
 def _control_groups(root: Path, controller: str) -> list[Path]:
     """The cgroup folders, of either version, whose limits bind this process."""
     listing, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
     groups = []
-    for line in listing.read_text().splitlines() if listing.is_file() else []:
+    for line in _text(listing).splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(name.lstrip("/"))
@@ -109,8 +124,11 @@ def _control_groups(root: Path, controller: str) -> list[Path]:
 
 def _numbers(file: Path) -> list[int]:
     """The limits in a cgroup file, in which "max" and -1 stand for none."""
-    words = file.read_text().split() if os.access(file, os.R_OK) else []
-    return [int(word) for word in words if word.isdigit()]
+    return [int(word) for word in _text(file).split() if word.isdigit()]
+
+
+def _text(file: Path) -> str:
+    return file.read_text() if os.access(file, os.R_OK) else ""
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:

@@ -6,7 +6,13 @@ import threading
 import attrs
 
 from tuneviz.study.driver_process import DriverProcess
-from tuneviz.study.sizing import Resources, default_workers
+from tuneviz.study.sizing import (
+    MAX_STANDBY_WORKERS,
+    WORKER_BYTES,
+    Resources,
+    default_workers,
+    free_bytes,
+)
 
 IDLE_SECONDS = 600.0
 
@@ -18,11 +24,17 @@ def warm_up(workers: int | None = None) -> None:
     """Return at once; the next study on this many local workers starts sooner.
 
     The workers leave after `IDLE_SECONDS` without another call, or when this process ends.
+    None start if memory is short, as it can be while another study runs.
     """
     global _standby
     resources = _explicit(Resources.of({"workers": workers}))
     with _lock:
-        driver = take(resources) or DriverProcess(resources, standby=True)
+        if not (driver := take(resources)):
+            # Half a worker's worth is for the driver and Ray.
+            n_workers = min(resources.workers or 1, MAX_STANDBY_WORKERS)
+            if free_bytes() < (n_workers + 0.5) * WORKER_BYTES:
+                return
+            driver = DriverProcess(resources, standby=True)
         timer = threading.Timer(IDLE_SECONDS, let_go)
         timer.daemon = True
         timer.start()
