@@ -142,7 +142,7 @@ def test_the_count_of_compiled_programs_notices_a_new_shape_but_not_a_longer_seg
 ):
     train(SMALL, BARS, steps=640)
     compiled = count_compiled()
-    train(SMALL | {"policy.hidden_layers": [31], "env.time_dim": 17}, trends(9000), steps=1900)
+    train(SMALL | {"policy.hidden_layers": [31], "env.time_dim": 7}, trends(9000), steps=1900)
     assert count_compiled() == compiled
     train(SMALL | {"trainer.rollout_length": 7}, BARS, steps=640)
     assert count_compiled() > compiled

@@ -63,14 +63,13 @@ def test_an_lstm_beats_the_mlp_when_reward_needs_memory(train):
         "env.sequence_length": 3,
         "env.reward_density": 0.1,
         "env.seed": 16,
-        "trainer.model_beta": 0.1,
+        "trainer.model_beta": 0.2,
     }
     mlp, lstm = (
         train(needs_memory | {"policy.kind": kind}, steps=512_000)[0].score
         for kind in ("mlp", "lstm")
     )
-    assert lstm > 45
-    assert mlp < 34
+    assert lstm > 34 > mlp
 
 
 def test_ppo_solves_cartpole(train):

@@ -115,7 +115,7 @@ def test_the_optimiser_is_adam():
     model = Model(tf.constant(weights), weights * 0, weights * 0, tf.constant(0), weights[:0])
     mean = square = 0
     for count in range(1, 6):
-        model, _ = descend(model, lambda flat: (tf.reduce_sum(flat**4), {}), hyper, 0.0)
+        model = descend(model, 4 * model.weights**3, hyper, 0.0)
         mean, square = 0.9 * mean + 0.4 * weights**3, 0.999 * square + 0.016 * weights**6
         unbiased = mean / (1 - 0.9**count), square / (1 - 0.999**count)
         weights = weights - 0.1 * unbiased[0] / (np.sqrt(unbiased[1]) + 1e-5)
@@ -142,6 +142,18 @@ def test_memory_is_cleared_between_episodes_in_acting_and_learning_alike():
 def test_padding_never_trains(train):
     _, state = train({"policy.hidden_layers": [50, 40]}, BARS)
     assert np.count_nonzero(state["weights"]) == 33 * 50 + 51 * 40 + 41 * 5
+
+
+def test_a_searched_rollout_length_learns_as_a_fixed_one_and_compiles_once(train, count_compiled):
+    searched = tv.Experiment(BARS, {"trainer.rollout_length": tv.Int(3, 40)}, tv.Random())
+    runner = Runner(searched.job(BARS))
+    _, in_pieces = runner.run(segment(**{"trainer.rollout_length": 13}), None)
+    compiled = count_compiled()
+    assert runner.run(segment(**{"trainer.rollout_length": 40}), None)[0].error is None
+    assert count_compiled() == compiled
+
+    _, whole = train({"trainer.rollout_length": 13}, BARS)
+    np.testing.assert_allclose(in_pieces["weights"], whole["weights"], atol=1e-4)
 
 
 def test_segments_that_share_programs_share_a_key():

@@ -52,10 +52,8 @@ def test_the_account_is_backtraders_over_random_bars_costs_and_refusals():
         theirs = tv.simulate(bars, actions, engine="backtrader", **account)
 
         size = max(account["start_cash"], theirs["value"].abs().max())
-        errors = (
-            (ours - theirs).abs()
+        errors = (ours - theirs).abs()
         errors["position"] *= bars["close"].to_numpy()
-        )
         assert errors.max().max() <= 1e-9 * size, (seed, account)
         delay = account["fill_delay"]
         unmoved = np.diff(ours["position"])[delay - 1 :] == 0

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tuneviz.agents.loops import repeat, scan
 from tuneviz.agents.network import Network
-from tuneviz.agents.optimiser import Metrics, Model, descend
+from tuneviz.agents.optimiser import Metrics, Model, descend, differentiate
 from tuneviz.agents.rollout import Cursor, Trajectory, drawn, uniform
 from tuneviz.envs.protocol import Params
 
@@ -17,6 +17,8 @@ class Batch(NamedTuple):
 
     inputs: tf.Tensor
     resets: tf.Tensor
+    share: tf.Tensor
+    """Each step's weight in the loss; none for a reset."""
     action: tf.Tensor
     log_probability: tf.Tensor
     advantage: tf.Tensor
@@ -50,6 +52,7 @@ def advantages(
 class ActorCritic:
     network: Network
     num_minibatches: int
+    piece_steps: int
 
     metric_names: ClassVar = ("entropy", "kl", "policy_loss", "value_loss")
     has_target: ClassVar = False
@@ -76,8 +79,10 @@ class ActorCritic:
         whole = self._batch(hyper, model, after, trajectory)
         n_episodes = whole.action.shape[1]
 
+        blank = dict.fromkeys(self.metric_names, tf.constant(0.0))
+
         def descend_once(done: tf.Tensor, carry: tuple[Model, Metrics]) -> tuple[Model, Metrics]:
-            batch, memory = whole, before.memory
+            model, batch, memory = carry[0], whole, before.memory
             if self.num_minibatches > 1:
                 # Whole episodes are dealt out, so that recurrent policies keep their sequences.
                 epoch = update * hyper["num_epochs"] + done // self.num_minibatches
@@ -85,12 +90,11 @@ class ActorCritic:
                 hands = tf.reshape(order, [self.num_minibatches, -1])
                 dealt = tf.gather(hands, done % self.num_minibatches)
                 batch = Batch(*(tf.gather(part, dealt, axis=1) for part in whole))
+                batch = batch._replace(share=batch.share * self.num_minibatches)
                 memory = tf.nest.map_structure(lambda part: tf.gather(part, dealt), memory)
-            return descend(
-                carry[0], lambda flat: self._loss(hyper, flat, batch, memory), hyper, steps
-            )
+            gradient, metrics = self._gradient(hyper, model.weights, batch, memory, blank)
+            return descend(model, gradient, hyper, steps), metrics
 
-        blank = dict.fromkeys(self.metric_names, tf.constant(0.0))
         count = hyper["num_epochs"] * self.num_minibatches
         model, metrics = repeat(count, descend_once, (model, blank))
         return model, store, metrics
@@ -98,32 +102,51 @@ class ActorCritic:
     def _batch(self, hyper: Params, model: Model, after: Cursor, steps: Trajectory) -> Batch:
         weights = self.network.unpack(model.weights)
         _, last_value, _ = self.network.step(weights, after.inputs, after.memory)
+        steps_left = hyper["rollout_length"] - tf.range(steps.value.shape[0])[:, None]
+        idle = steps.resets | (steps_left <= 0)
+        next_value = tf.concat([steps.value[1:], last_value[None]], axis=0)
         advantage = advantages(
             steps.reward,
             steps.value,
-            tf.concat([steps.value[1:], last_value[None]], axis=0),
+            tf.where(steps_left == 1, last_value, next_value),
             steps.terminated,
-            steps.resets,
+            idle,
             hyper["model_gamma"],
             hyper["model_gae_lambda"],
         )
-        share = _shares(steps.resets)
+        live = tf.cast(~idle, tf.float32)
+        share = live / tf.maximum(tf.reduce_sum(live), 1.0)
         centred = advantage - tf.reduce_sum(share * advantage)
         standardised = centred / (tf.sqrt(tf.reduce_sum(share * centred**2)) + 1e-8)
         taken = tf.one_hot(steps.action, self.network.n_actions)
         log_probability = tf.reduce_sum(taken * tf.nn.log_softmax(steps.logits), axis=-1)
         target = advantage + steps.value
-        return Batch(
-            steps.inputs, steps.resets, steps.action, log_probability, standardised, target
-        )
+        return Batch(steps.inputs, idle, share, steps.action, log_probability, standardised, target)
+
+    def _gradient(
+        self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any, blank: Metrics
+    ) -> tuple[tf.Tensor, Metrics]:
+        def of(piece: Batch) -> tuple[tf.Tensor, Metrics]:
+            return differentiate(lambda flat: self._loss(hyper, flat, piece, memory), flat)
+
+        if batch.action.shape[0] == self.piece_steps:
+            return of(batch)
+        pieces = [tf.reshape(part, [-1, self.piece_steps, *part.shape[1:]]) for part in batch]
+
+        def add(place: tf.Tensor, total: Any) -> Any:
+            piece = Batch(*(tf.gather(part, place) for part in pieces))
+            return tf.nest.map_structure(tf.add, total, of(piece))
+
+        n_pieces = -(-hyper["rollout_length"] // self.piece_steps)
+        return repeat(n_pieces, add, (tf.zeros_like(flat), blank))
 
     def _loss(
         self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any
     ) -> tuple[tf.Tensor, Metrics]:
         weights = self.network.unpack(flat)
         logits, value = self.network.unroll(weights, batch.inputs, memory, batch.resets)
-        resets, action, old_log_probability, advantage, target = (
-            tf.reshape(part, [-1]) for part in batch[1:]
+        share, action, old_log_probability, advantage, target = (
+            tf.reshape(part, [-1]) for part in batch[2:]
         )
         log_policy = tf.nn.log_softmax(logits)
         taken = tf.one_hot(action, self.network.n_actions)
@@ -136,7 +159,6 @@ class ActorCritic:
             "policy_loss": -tf.minimum(ratio * advantage, clipped * advantage),
             "value_loss": tf.square(value - target),
         }
-        share = _shares(resets)
         metrics = {name: tf.reduce_sum(share * values) for name, values in per_step.items()}
         loss = (
             metrics["policy_loss"]
@@ -144,9 +166,3 @@ class ActorCritic:
             - hyper["model_beta"] * metrics["entropy"]
         )
         return loss, metrics
-
-
-def _shares(resets: tf.Tensor) -> tf.Tensor:
-    """Return each step's weight in a mean that leaves out the resets."""
-    live = tf.cast(~resets, tf.float32)
-    return live / tf.maximum(tf.reduce_sum(live), 1.0)

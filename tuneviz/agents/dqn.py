@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tuneviz.agents.loops import repeat
 from tuneviz.agents.network import Network
-from tuneviz.agents.optimiser import Metrics, Model, descend, linear
+from tuneviz.agents.optimiser import Metrics, Model, descend, differentiate, linear
 from tuneviz.agents.rollout import Cursor, Trajectory, likeliest, uniform
 from tuneviz.envs.protocol import Params, pick_index
 
@@ -88,7 +88,8 @@ class DoubleDqn:
             huber = tf.reduce_mean(tf.where(error < 1, error * error / 2, error - 0.5))
             return huber, {"value_loss": huber, "q_value": tf.reduce_mean(q_value)}
 
-        return descend(model, loss, hyper, steps)
+        gradient, metrics = differentiate(loss, model.weights)
+        return descend(model, gradient, hyper, steps), metrics
 
     def _q_values(self, flat: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
         gains, value, _ = self.network.step(self.network.unpack(flat), inputs, ())

@@ -23,11 +23,16 @@ def repeat(count: tf.Tensor, body: Callable[[tf.Tensor, Carry], Carry], first: C
 
 
 def scan(
-    body: Callable[[Carry, Any], tuple[Carry, Any]], first: Carry, inputs: Any, outputs: Any = None
+    body: Callable[[Carry, Any], tuple[Carry, Any]],
+    first: Carry,
+    inputs: Any,
+    outputs: Any = None,
+    count: tf.Tensor | None = None,
 ) -> tuple[Carry, Any]:
     """Fold `body` over the first axis of `inputs`; return the last carry and its stacked outputs.
 
-    `outputs` is a nest of their dtypes, one float32 by default.
+    `outputs` is a nest of their dtypes, one float32 by default. With a run-time `count`, the fold
+    stops after that many rows, and the other outputs are zero.
     """
     dtypes = tf.float32 if outputs is None else outputs
     length = tf.nest.flatten(inputs)[0].shape[0]
@@ -42,7 +47,7 @@ def scan(
 
     blank = tf.nest.map_structure(lambda dtype: tf.TensorArray(dtype, length), dtypes)
     _, last, written = tf.while_loop(
-        lambda time, *_: time < length,
+        lambda time, *_: time < (length if count is None else count),
         step,
         (tf.constant(0), first, blank),
         maximum_iterations=length,

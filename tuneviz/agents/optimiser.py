@@ -32,17 +32,16 @@ def learn_rate(hyper: Params, steps: tf.Tensor) -> tf.Tensor:
     return linear(hyper["opt_learn_rate"], hyper["opt_end_learn_rate"], share)
 
 
-def descend(
-    model: Model,
-    loss: Callable[[tf.Tensor], tuple[tf.Tensor, Metrics]],
-    hyper: Params,
-    steps: tf.Tensor,
-) -> tuple[Model, Metrics]:
-    """Take one step down `loss`, a function of the flat weights."""
+def differentiate(
+    loss: Callable[[tf.Tensor], tuple[tf.Tensor, Metrics]], weights: tf.Tensor
+) -> tuple[tf.Tensor, Metrics]:
     with tf.GradientTape() as tape:
-        tape.watch(model.weights)
-        value, metrics = loss(model.weights)
-    gradient = tape.gradient(value, model.weights)
+        tape.watch(weights)
+        value, metrics = loss(weights)
+    return tape.gradient(value, weights), metrics
+
+
+def descend(model: Model, gradient: tf.Tensor, hyper: Params, steps: tf.Tensor) -> Model:
     gradient *= tf.minimum(1.0, hyper["max_grad_norm"] / (tf.norm(gradient) + 1e-12))
     count = model.n_updates + 1
     mean = MOMENTUM * model.gradient_mean + (1 - MOMENTUM) * gradient
@@ -51,4 +50,4 @@ def descend(
     rate = learn_rate(hyper, steps) / (1 - MOMENTUM**age)
     spread = tf.sqrt(square) * tf.math.rsqrt(1 - SQUARE_MOMENTUM**age) + EPSILON
     weights = model.weights - rate * mean / spread
-    return Model(weights, mean, square, count, model.target_weights), metrics
+    return Model(weights, mean, square, count, model.target_weights)

@@ -42,22 +42,25 @@ def as_tensors(params: Params) -> Params:
 
 
 @lru_cache(KEPT_PROGRAMS)
-def training_program(actor: Actor, learner: Learner, rollout_length: int, num_envs: int) -> Program:
+def training_program(actor: Actor, learner: Learner, capacity: int, num_envs: int) -> Program:
     def train(params: Params, hyper: Params, model: Model) -> tuple[Model, Metrics]:
+        batch_steps = tf.cast(hyper["rollout_length"] * num_envs, tf.float32)
+
         def update(done: tf.Tensor, carry: Any) -> Any:
             model, store, before, totals = carry
-            steps = hyper["start_steps"] + tf.cast(done, tf.float32) * (rollout_length * num_envs)
+            steps = hyper["start_steps"] + tf.cast(done, tf.float32) * batch_steps
             after, trajectory = actor.roll(
                 params,
                 actor.network.unpack(model.weights),
                 before,
-                actor.noise(hyper["seed"], done, [rollout_length, num_envs]),
+                actor.noise(hyper["seed"], done, [capacity, num_envs]),
                 partial(learner.choose, hyper, steps),
+                count=hyper["rollout_length"],
             )
             model, store, metrics = learner.learn(
                 hyper, steps, done, model, store, before, after, trajectory
             )
-            metrics["reward"] = tf.reduce_mean(trajectory.reward)
+            metrics["reward"] = tf.reduce_sum(trajectory.reward) / batch_steps
             metrics["learn_rate"] = learn_rate(hyper, steps)
             return model, store, after, {name: totals[name] + metrics[name] for name in totals}
 

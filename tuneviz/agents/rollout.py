@@ -63,9 +63,10 @@ class Actor:
         noise: tf.Tensor,
         choose: Chooser,
         *,
+        count: tf.Tensor | None = None,
         report: bool = False,
     ) -> tuple[Cursor, Trajectory]:
-        """Take a step for each row of `noise`."""
+        """Take a step for each row of `noise`, or for the first `count` of them."""
 
         def reported(state: Any) -> dict[str, tf.Tensor]:
             return self.env.report(params, state) if report else {}
@@ -87,7 +88,7 @@ class Actor:
         dtypes = Trajectory(
             *[tf.float32] * 3, tf.int32, tf.float32, tf.bool, tf.bool, report_dtypes
         )
-        return scan(step, cursor, noise, dtypes)
+        return scan(step, cursor, noise, dtypes, count)
 
 
 def uniform(seed: tf.Tensor, stream: Any, shape: list[int]) -> tf.Tensor:

@@ -10,7 +10,7 @@ import attrs
 
 from tuneviz.agents.job import Job, Outcome, State
 from tuneviz.agents.own_trainer import run_own_trainer
-from tuneviz.agents.shapes import padded_width, padded_window
+from tuneviz.agents.shapes import padded_width, padded_window, rollout_shape
 from tuneviz.errors import TunevizError
 from tuneviz.search.events import Result, Segment, SegmentId
 from tuneviz.settings.space import Space
@@ -75,9 +75,12 @@ def program_key(job: Job, segment: Segment) -> Hashable:
     """Return a value that is equal for segments which share their compiled programs."""
     if job.trainer is not None or job.strategy is not None:
         return None
-    shapes = []
-    for name, value in job.space.resolved(segment.point).items():
-        if name == "env.time_dim":
+    resolved = job.space.resolved(segment.point)
+    shapes: list[Hashable] = []
+    for name, value in resolved.items():
+        if name == "trainer.rollout_length":
+            shapes.append(rollout_shape(job.space, resolved))
+        elif name == "env.time_dim":
             shapes.append(padded_window(value))
         elif name in ("policy.hidden_layers", "policy.lstm_layers"):
             shapes.extend([len(value), *map(padded_width, value)])

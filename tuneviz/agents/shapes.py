@@ -4,6 +4,30 @@ The spare inputs are masked. The spare units start with no weights in or out, so
 gradient and stay silent. Saved weights are laid out by these rules: changing one needs a migration.
 """
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tuneviz.settings.space import Space
+
+PIECE_STEPS = 5
+
+
+class RolloutShape(NamedTuple):
+    capacity: int
+    """The steps that there is room for. How many are taken is a run-time value."""
+    piece: int
+    """The steps whose gradient is taken at once; pieces that hold no step cost nothing."""
+
+
+def rollout_shape(space: Space, resolved: Mapping[str, Any]) -> RolloutShape:
+    """Make room for the longest rollout searched, where gradients can be summed by pieces."""
+    name = "trainer.rollout_length"
+    in_pieces = resolved["trainer.kind"] != "dqn" and "policy.lstm_layers" not in resolved
+    if not (in_pieces and name in space.searched):
+        return RolloutShape(resolved[name], resolved[name])
+    longest = max(resolved[name], *space.searched[name].landmarks())
+    return RolloutShape(-(-longest // PIECE_STEPS) * PIECE_STEPS, PIECE_STEPS)
+
 
 def padded_width(width: int) -> int:
     step = 32 if width <= 128 else 64
@@ -11,5 +35,5 @@ def padded_width(width: int) -> int:
 
 
 def padded_window(time_dim: int) -> int:
-    """Return 14, 30, 62, ...: with the account's two inputs, a power of two."""
-    return max(1 << (time_dim + 1).bit_length(), 16) - 2
+    """Return 30, 62, 126, ...: with the account's two inputs, a power of two."""
+    return max(1 << (time_dim + 1).bit_length(), 32) - 2

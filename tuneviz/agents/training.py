@@ -13,6 +13,7 @@ from tuneviz.agents.network import Network
 from tuneviz.agents.optimiser import Model
 from tuneviz.agents.programs import Learner, Program, training_program
 from tuneviz.agents.rollout import Actor
+from tuneviz.agents.shapes import rollout_shape
 from tuneviz.agents.trading_problem import TradingProblem
 from tuneviz.envs.protocol import Params
 from tuneviz.errors import TunevizError
@@ -36,18 +37,18 @@ class AgentTrainer:
         trainer, rng = settings.trainer, np.random.default_rng(segment.seed)
         env, params = self._problem.training(settings, rng)
         network = Network.of(settings.policy, env)
-        learner = _learner(trainer, network)
+        shape = rollout_shape(self._job.space, self._job.space.resolved(segment.point))
+        learner = _learner(trainer, network, shape.piece)
         n_updates = -(-segment.steps // trainer.batch_steps)
         hyper = _hyperparameters(trainer, self._job.steps) | {
             "seed": np.int32(rng.integers(2**31)),
             "first_noise": rng.random((trainer.num_envs, env.n_noise), np.float32),
             "start_steps": np.float32(segment.start_steps),
+            "rollout_length": np.int32(trainer.rollout_length),
             "n_updates": np.int32(n_updates),
         }
         model = _fresh_model(network, learner, rng) if state is None else Model(**state)
-        train = training_program(
-            Actor(env, network), learner, trainer.rollout_length, trainer.num_envs
-        )
+        train = training_program(Actor(env, network), learner, shape.capacity, trainer.num_envs)
         model, metrics = train(params, hyper, model)
         trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
         learning = {name: float(value) for name, value in metrics.items()}
@@ -73,11 +74,13 @@ class AgentTrainer:
         return self._problem.evaluate(settings, state["weights"])
 
 
-def _learner(trainer: Trainer, network: Network) -> Learner:
+def _learner(trainer: Trainer, network: Network, piece_steps: int) -> Learner:
     if isinstance(trainer, Dqn):
         n_rollouts = trainer.replay_memory_size // trainer.batch_steps
         return DoubleDqn(network, trainer.batch_steps, n_rollouts, trainer.replay_batch_size)
-    return ActorCritic(network, trainer.num_minibatches if isinstance(trainer, Ppo) else 1)
+    return ActorCritic(
+        network, trainer.num_minibatches if isinstance(trainer, Ppo) else 1, piece_steps
+    )
 
 
 def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
