@@ -38,6 +38,7 @@ def test_dropped_warm_up_rows_are_matched_by_time():
     "peek",
     [
         lambda bars: bars["close"].shift(-1),
+        lambda bars: bars["close"].shift(-1) > 1.0013 * bars["close"],
         lambda bars: bars["close"].shift(-1) > bars["close"],
         lambda bars: bars["close"].rolling(21, center=True, min_periods=1).mean(),
         lambda bars: bars["close"] / bars["close"].mean(),
@@ -49,6 +50,14 @@ def test_dropped_warm_up_rows_are_matched_by_time():
 def test_a_feature_that_looks_ahead_is_refused_by_name(peek):
     with pytest.raises(TunevizError, match="`oracle` looks ahead"):
         with_features(BARS, {"oracle": peek})
+
+
+def test_a_function_may_refuse_a_short_history():
+    def needs_a_hundred(bars):
+        assert len(bars) >= 100
+        return bars["close"]
+
+    assert "feature:level" in with_features(BARS, {"level": needs_a_hundred})
 
 
 def test_a_feature_cannot_edit_the_bars():

@@ -35,7 +35,7 @@ class Layer(NamedTuple):
     name: str
     inputs: Mask
     """Which of its inputs are real rather than padding."""
-    gains: NDArray[np.float64]
+    gains: NDArray[np.floating]
     """The scale of each output's first weights; 0 for padding."""
 
 

@@ -110,7 +110,8 @@ def play_episodes(
     params, flat = as_tensors(params), tf.convert_to_tensor(flat)
     cursor = begin(params, first_noise.astype(np.float32))
     shape = stretch, len(first_noise), actor.env.n_noise + 1
-    stretches, over = [], np.zeros(len(first_noise), bool)
+    stretches: list[dict[str, Any]] = []
+    over = np.zeros(len(first_noise), bool)
     while not over.all() and len(stretches) * stretch < max_steps:
         cursor, steps = play(params, flat, cursor, rng.random(shape, np.float32))
         stretches.append({name: tensor.numpy() for name, tensor in steps.items()})

@@ -85,9 +85,8 @@ class Actor:
             return moved, Trajectory(*row)
 
         report_dtypes = {name: tensor.dtype for name, tensor in reported(cursor.state).items()}
-        dtypes = Trajectory(
-            *[tf.float32] * 3, tf.int32, tf.float32, tf.bool, tf.bool, report_dtypes
-        )
+        number, flag = tf.float32, tf.bool
+        dtypes = Trajectory(number, number, number, tf.int32, number, flag, flag, report_dtypes)
         return scan(step, cursor, noise, dtypes, count)
 
 

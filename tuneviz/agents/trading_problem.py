@@ -45,6 +45,7 @@ def trade_spans(
     """
     assert isinstance(settings.env, Trading)
     env = settings.evaluation.overlay(settings.env)
+    assert env.skip_frame is not None
     window = padded_window(env.time_dim)
     simulator = tape.simulator(env, window, reward or env.reward)
     each_span_once = (np.arange(len(spans))[:, None] + 0.5) / len(spans)

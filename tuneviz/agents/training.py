@@ -85,12 +85,13 @@ def _learner(trainer: Trainer, network: Network, piece_steps: int) -> Learner:
 
 def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
     """Return every mutable setting as a run-time value, with the relative defaults filled in."""
-    values = {n: getattr(trainer, n) for n, f in fields_of(type(trainer)).items() if f.mutable}
+    kind: type = type(trainer)
+    values = {name: getattr(trainer, name) for name, f in fields_of(kind).items() if f.mutable}
     if trainer.opt_end_learn_rate is None:
         values["opt_end_learn_rate"] = trainer.opt_learn_rate
     if trainer.opt_decay_steps is None:
         values["opt_decay_steps"] = trial_steps
-    if type(trainer) is A2c:
+    if kind is A2c:
         values |= {"num_epochs": 1, "clip_epsilon": 1.0}
     return {
         name: np.int32(value) if name in _WHOLE_NUMBERS else np.float32(value)

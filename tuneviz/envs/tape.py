@@ -33,7 +33,7 @@ class Tape:
         n_rows = max(1 << (len(bars) - 1).bit_length(), MIN_ROWS)
 
         def padded(values: NDArray[np.float64], dtype: type) -> tf.Tensor:
-            rows = np.zeros((n_rows, values.shape[1]), dtype)
+            rows: NDArray[np.floating] = np.zeros((n_rows, values.shape[1]), dtype)
             rows[: len(values)] = values
             return tf.constant(np.nan_to_num(rows, copy=False))
 

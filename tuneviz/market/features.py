@@ -15,7 +15,7 @@ CHECKED_BARS = 3000
 
 def with_features(bars: pd.DataFrame, features: Mapping[str, Any]) -> pd.DataFrame:
     """Return the bars with a `feature:NAME` column for each output of each feature."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, feature in features.items():
         values = compute(name, feature, bars)
         if not isinstance(feature, str):
@@ -64,9 +64,19 @@ def _refuse_look_ahead(name: str, feature: Any, bars: pd.DataFrame, whole: pd.Da
     """A causal feature keeps its values when later bars are taken away."""
     warm_up = int(whole.notna().all(axis=1).to_numpy().argmax())
     stop = min(len(bars) - 1, warm_up + CHECKED_BARS)
-    # Several cuts, since a peek at the next bar or hour can agree by chance at any one.
-    for cut in np.unique(np.geomspace(2, max(stop - warm_up, 2), 12).astype(int) + warm_up):
-        early = compute(name, feature, bars.iloc[:cut])
+    # Several cuts, since a peek at the next bar or hour can agree by chance at any one. A rare
+    # signal shows only where it fires, so its extremes are cuts too.
+    spread = np.geomspace(2, max(stop - warm_up, 2), 12).astype(int)
+    checked = whole.iloc[warm_up : stop + 1].fillna(0).to_numpy()
+    cuts = np.unique([*spread, *checked.argmax(axis=0) + 1, *checked.argmin(axis=0) + 1]) + warm_up
+    for cut in cuts[cuts <= len(bars)]:
+        try:
+            early = compute(name, feature, bars.iloc[:cut])
+        except TunevizError:
+            # Some libraries refuse a short history, which is no fault.
+            if cut < cuts[-1]:
+                continue
+            raise
         late = whole.iloc[:cut]
         tolerance = 1e-9 * np.nan_to_num(late.abs().max().to_numpy())
         same = early.shape == late.shape and np.allclose(early, late, 0, tolerance, equal_nan=True)

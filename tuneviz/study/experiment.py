@@ -25,14 +25,10 @@ CODE_ROLES = ("features", "constraints", "reward", "make_env", "strategy", "trai
 """The arguments that can hold the user's own code."""
 
 
-def _count(value: Any, field: "attrs.Attribute[Any]") -> int:
-    least = 0 if field.name == "seed" else 1
+def _count(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__int__") or not value >= least or value % 1:
-        raise TunevizError(f"`{field.name}` must be a whole number from {least}, not {value!r}.")
+        raise TunevizError(f"`{name}` must be a whole number from {least}, not {value!r}.")
     return int(value)
-
-
-_to_count = attrs.Converter(_count, takes_field=True)  # type: ignore[call-overload]
 
 
 @attrs.frozen(slots=False)
@@ -60,9 +56,9 @@ class Experiment:
     data: Any = attrs.field(default="sample:trends", eq=False)
     settings: Mapping[str, Any] = attrs.field(default=None)
     method: Method = attrs.Factory(PBT)
-    steps: int = attrs.field(default=1_280_000, converter=_to_count)
-    segment_steps: int = attrs.field(default=128_000, converter=_to_count)
-    seed: int = attrs.field(default=0, converter=_to_count)
+    steps: int = 1_280_000
+    segment_steps: int = 128_000
+    seed: int = 0
     data_options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
     features: Mapping[str, Any] = attrs.field(default=(), converter=named_features, kw_only=True)
     constraints: Sequence[Constraint] = attrs.field(default=(), converter=tuple, kw_only=True)
@@ -70,11 +66,11 @@ class Experiment:
     make_env: Callable[[], Any] | None = attrs.field(default=None, kw_only=True)
     strategy: Any = attrs.field(default=None, kw_only=True)
     trainer: Any = attrs.field(default=None, kw_only=True)
-    notes: tuple[str, ...] = attrs.field(
-        default=(), converter=tuple, kw_only=True, eq=False, repr=False
-    )
+    notes: Sequence[str] = attrs.field(default=(), kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
+        for name, least in ("steps", 1), ("segment_steps", 1), ("seed", 0):
+            object.__setattr__(self, name, _count(name, getattr(self, name), least))
         is_agent = self.strategy is None and self.trainer is None
         given = self.settings if self.settings is not None else DEFAULT_SEARCH if is_agent else {}
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
