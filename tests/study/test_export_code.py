@@ -1,0 +1,191 @@
+"""Code from notebook cells survives export, or the error names what does not."""
+
+import runpy
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import tuneviz as tv
+
+PRELUDE = """
+import numpy as np
+import tuneviz as tv
+from tuneviz.market.samples import trends
+"""
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    """Run cells, separated by `---`, in IPython; return the experiment on their `features`."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.syspath_prepend(tmp_path)
+    shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
+
+    def notebook(cells):
+        last = "experiment = tv.Experiment(trends(300), features=features)"
+        for cell in PRELUDE, *dedent(cells).split("---\n"), last:
+            shell.run_cell(cell, store_history=True).raise_error()
+        return shell.user_ns["experiment"]
+
+    return notebook
+
+
+CARRIED = {
+    "constants as they are now, helpers and imports": """
+        from math import sqrt
+        WINDOW, unused = 3, open
+        WEIGHTS = {"a": (1, float("inf")), "b": np.arange(3, dtype="float32")}
+        ---
+        %pwd
+        def returns(bars):
+            assert open
+            return np.log(bars["close"]).diff()
+        def volatility(bars):
+            return returns(bars).rolling(WINDOW).std() * sqrt(WEIGHTS["b"][2])
+        ---
+        WINDOW = 7
+        features = [volatility, "volume"]
+    """,
+    "lambdas on one line": """
+        features = {"a": lambda b: b.close, "b": lambda b: b.open.map(lambda x: -x)}
+    """,
+    "defaults and closures made in a loop": """
+        def momentum(n):
+            def feature(bars):
+                return bars.close.diff(n)
+            return feature
+        features = {}
+        for n in 2, 5:
+            features[f"m{n}"] = momentum(n)
+            features[f"d{n}"] = lambda bars, n=n: bars.open.diff(n)
+    """,
+    "two functions of one name": """
+        def f(bars): return bars.close
+        first = f
+        ---
+        def f(bars): return bars.open + first(bars)
+        features = {"new": f, "old": first}
+    """,
+    "decorators and recursion": """
+        import functools
+        @functools.cache
+        def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+        def negated(function):
+            @functools.wraps(function)
+            def wrapper(bars): return -function(bars)
+            return wrapper
+        @negated
+        def lagged(bars): return bars.close.shift(fibonacci(5))
+        def plain(bars): return bars.open
+        features = {"a": lagged, "b": negated(plain)}
+    """,
+    "indicators": """
+        import backtrader as bt
+        from functools import partial
+        class Spread(bt.Indicator):
+            lines = ("spread",)
+            params = (("period", 4),)
+            def __init__(self):
+                self.lines.spread = self.data.high - bt.ind.SMA(period=self.p.period)
+        ---
+        class Wide(Spread):
+            params = (("period", 9),)
+        features = [Wide, bt.ind.RSI, partial(bt.ind.EMA, period=5)]
+    """,
+    "dataclasses, times and submodules": """
+        import dataclasses, pandas as pd, scipy.signal
+        START = pd.Timestamp("2020-01-06 01:00")
+        @dataclasses.dataclass
+        class Smooth:
+            decay: float = 0.5
+            def __call__(self, bars):
+                smooth = scipy.signal.lfilter([1], [1, -self.decay], bars.close)
+                return smooth * (bars.index > START)
+        features = {"smooth": Smooth(0.25)}
+    """,
+    "a module beside the notebook": """
+        open(f"{__import__('sys').path[0]}/my_features.py", "w").write(
+            "LAG = 4\\ndef lagged(bars):\\n    return bars.close.shift(LAG)\\n")
+        import my_features
+        features = [my_features.lagged]
+    """,
+}
+
+
+@pytest.mark.parametrize("cells", CARRIED.values(), ids=CARRIED)
+def test_the_script_computes_the_same_features(notebook, cells, tmp_path):
+    experiment = notebook(cells)
+    experiment.export(script := tmp_path / "out/tune.py")
+    assert "my_features" not in script.read_text()
+    assert runpy.run_path(script, run_name=__name__)["experiment"].load_bars().equals(experiment.load_bars())
+
+
+REFUSED = {
+    "uses `helper`, which uses `rates`, which is a DataFrame": """
+        rates = trends(300)
+        def helper(): return rates
+        features = {"f": lambda bars: helper().close}
+    """,
+    "`BIG`, which is too large": """
+        BIG = np.zeros(1_000_000)
+        features = {"f": lambda bars: bars.close + BIG[0]}
+    """,
+    "no source text": """
+        features = {"f": eval("lambda bars: bars.close")}
+    """,
+    "`Lag` holds a `n`": """
+        N = 2
+        class Lag:
+            n = N
+        N = 3
+        features = {"f": lambda bars: bars.close.shift(Lag.n)}
+    """,
+    "`lag` holds a `default`": """
+        N = 2
+        def lag(bars, n=2 * N): return bars.close.shift(n)
+        N = 3
+        features = [lag]
+    """,
+    "edited since it was imported": """
+        file = f"{__import__('sys').path[0]}/edited_features.py"
+        open(file, "w").write("def f(bars):\\n    return bars.close + 1\\n")
+        from edited_features import f
+        open(file, "w").write("def f(bars):\\n    return bars.close - 1\\n")
+        features = [f]
+    """,
+    "runs `import late_features`": """
+        open(f"{__import__('sys').path[0]}/late_features.py", "w").close()
+        def f(bars):
+            import late_features
+        features = [f]
+    """,
+}
+
+
+@pytest.mark.parametrize(("reason", "cells"), REFUSED.items(), ids=REFUSED)
+def test_what_cannot_be_carried_is_named(notebook, reason, cells, tmp_path):
+    with pytest.raises(tv.TunevizError, match=reason):
+        notebook(cells).export(tmp_path / "out/tune.py")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_script_keeps_comments_leaves_out_the_unused_and_satisfies_ruff(notebook, tmp_path):
+    notebook("""
+        import os
+        SECRET, WINDOW = "hunter2", 20
+        def momentum(bars):
+            # In logs, so that the price level does not matter.
+            return np.log(bars["close"]).diff(WINDOW)
+        features = [momentum]
+    """).export(script := tmp_path / "tune.py")
+    text = script.read_text()
+    assert "# In logs" in text
+    assert not any(word in text for word in ["hunter2", "import os"])
+    assert len(text.splitlines()) < 45
+    for command in ["check"], ["check", "--select=E,F,W,I,B,UP"], ["format", "--check"]:
+        subprocess.run([sys.executable, "-m", "ruff", *command, "--isolated", script], check=True)

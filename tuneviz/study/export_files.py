@@ -1,0 +1,47 @@
+"""Writing an export without losing anything of the user's."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tuneviz import trust
+from tuneviz.errors import TunevizError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a place for a file or a folder, which becomes `path` if the block succeeds.
+
+    An earlier export is known by its content, so one that has been edited counts as the user's.
+    """
+    try:
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            yield draft
+            new = _fingerprint(draft)
+            if path.exists() and (old := _fingerprint(path)) != new and not trust.is_trusted(old):
+                raise TunevizError(
+                    f"{path} exists, and is not an unedited export of yours. "
+                    "Pick another name, or delete it first."
+                )
+            if path.is_dir():
+                shutil.rmtree(path)
+            draft.replace(path)
+    except OSError as error:
+        raise TunevizError(f"Cannot write {path}: {error.strerror}.") from error
+    trust.remember(new)
+
+
+def _fingerprint(path: Path) -> bytes:
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            digest.update(bytes(file.relative_to(path)))
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return b"export " + digest.digest()

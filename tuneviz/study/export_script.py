@@ -1,0 +1,107 @@
+"""An experiment as the text of a script, a notebook or a YAML file."""
+
+import subprocess
+import sys
+import textwrap
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from tuneviz.errors import TunevizError
+from tuneviz.study.experiment import Experiment
+from tuneviz.study.experiment_file import to_yaml
+from tuneviz.study.source import experiment_source, literal
+
+_CELL = "# %%"
+_SAVE = 'best().save(study.folder / "agent", overwrite=True)'
+_USAGE = """\
+    python SCRIPT FOLDER [--workers N] [--address HOST:PORT]
+
+Running it again carries the study on."""
+
+
+@attrs.frozen(kw_only=True)
+class Recipe:
+    """All that an exported experiment says."""
+
+    experiment: Experiment
+    origin: dict[str, Any]
+    """From `origin_of`."""
+    bars_name: str | None = None
+    """The file beside the export that holds the bars, if they have no other."""
+    workers: int | None = None
+    """Set only where the results depend on it."""
+    title: str = "Run a tuneviz experiment."
+    caveats: tuple[str, ...] = ()
+    saves_agent: bool = False
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.caveats, f"Exported by tuneviz {version('tuneviz-rl')}."]
+
+
+def script_text(recipe: Recipe, _: Path) -> str:
+    remarks = textwrap.fill(" ".join(recipe.remarks), 88)
+    data = recipe.bars_name and f"Path(__file__).with_name({literal(recipe.bars_name)})"
+    run = f"tv.run_script(experiment{_workers(recipe)})"
+    if recipe.saves_agent:
+        run = f"study = {run}\n    study.{_SAVE}"
+    docstring = f'"""{recipe.title}\n\n{_USAGE}\n{remarks}\n"""'
+    main = f'if __name__ == "__main__":\n    {run}'
+    return _tidy(docstring, *_code(recipe), _experiment(recipe, data), main)
+
+
+def notebook_text(recipe: Recipe, path: Path) -> str:
+    from tuneviz.study import export_notebook
+
+    folder = literal(f"studies/{path.stem}")
+    start = f"study = experiment.start({folder}{_workers(recipe)})\nstudy"
+    data = recipe.bars_name and literal(recipe.bars_name)
+    # Tidied as one text, since the first cell holds the imports of all.
+    text = _tidy(*_code(recipe), _CELL, _experiment(recipe, data), _CELL, start)
+    cells = [cell.strip() for cell in text.rsplit(f"\n{_CELL}\n", 2)]
+    if recipe.saves_agent:
+        cells.append(f"study.wait().{_SAVE}")
+    introduction = f"# {recipe.title.rstrip('.')}\n\n{' '.join(recipe.remarks)}"
+    return export_notebook.notebook_text(cells, introduction)
+
+
+def yaml_text(recipe: Recipe, _: Path) -> str:
+    if "problem" in recipe.origin or recipe.origin["arguments"]:
+        roles = " or ".join(recipe.origin.get("arguments", ["code"]))
+        raise TunevizError(f"YAML cannot carry this experiment's {roles}; export a .py script.")
+    workers = f" --workers {recipe.workers}" if recipe.workers else ""
+    comments = [f"tuneviz run FILE FOLDER{workers}", *recipe.remarks]
+    data = recipe.bars_name or recipe.experiment.data
+    return "".join(f"# {line}\n" for line in comments) + to_yaml(
+        attrs.evolve(recipe.experiment, data=data)
+    )
+
+
+def _code(recipe: Recipe) -> list[str]:
+    if problem := recipe.origin.get("problem"):
+        raise TunevizError(f"{problem}. So it cannot be exported as source text.")
+    imports = ["from pathlib import Path", "import tuneviz as tv", *recipe.origin["imports"]]
+    return ["\n".join(imports), *recipe.origin["statements"]]
+
+
+def _experiment(recipe: Recipe, data: str | None) -> str:
+    return f"experiment = {experiment_source(recipe.experiment, data, recipe.origin['arguments'])}"
+
+
+def _workers(recipe: Recipe) -> str:
+    return f", workers={recipe.workers:d}" if recipe.workers else ""
+
+
+def _tidy(*blocks: str) -> str:
+    """Sort the imports, drop those not used, and format."""
+    text = "\n\n".join(blocks)
+    for command in ["check", "--select=I001,F401", "--fix-only"], ["format"]:
+        ruff = [sys.executable, "-P", "-m", "ruff", *command, "--isolated", "--no-cache", "-"]
+        done = subprocess.run(ruff, input=text, capture_output=True, encoding="utf-8", check=False)
+        if done.returncode:
+            raise TunevizError(f"The exported code is not valid Python:\n{done.stderr}")
+        text = done.stdout
+    return text
