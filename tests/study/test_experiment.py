@@ -15,6 +15,8 @@ steps: 1_000_000
 segment_steps: 1e5
 method: {kind: tpe, trials: 12}
 settings:
+  evaluation:
+    # nothing yet
   env:
     commission: 1e-4
     start_00: true

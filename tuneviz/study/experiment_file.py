@@ -186,5 +186,5 @@ def _dotted(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         is_group = isinstance(value, Mapping) and not distributions.spells_distribution(value)
         if is_group and name not in AGENT.fields:
             yield from _dotted(value, f"{name}.")
-        else:
+        elif value is not None or name not in AGENT.groups:
             yield name, value

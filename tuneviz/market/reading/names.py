@@ -27,6 +27,7 @@ _WORDS = {
 }
 # These only count as a whole name: not in "Day High", "5 min close" or "Stock Splits".
 _ONLY_ALONE = "[a-z]{1,2}|day|hour|data|min|max|first|stock|asset|rate"
+_SIDES = {"price", "bid", "ask", "mid"}
 _ADJUSTED = {"adj", "adjusted"}
 _ENDING = {"close", "closetime", "end", "expiry", "expiration"}
 # With one of these, "Prev Close" or "Open Interest" is not the bar's close or open.
@@ -56,7 +57,7 @@ def meaning_of(name: str) -> str | None:
     words = words_of(re.sub(r"(?i)^(adj|bid|ask|mid)(?=open|high|low|close|vol)", r"\1 ", name))
     if "%" in name or _QUALIFIERS & set(words):
         return None
-    alone = sum(not word.isdigit() and word != "price" for word in words) == 1
+    alone = sum(not word.isdigit() and word not in _SIDES for word in words) == 1
     plain = (word for word in words if alone or not re.fullmatch(_ONLY_ALONE, word))
     found = {_MEANINGS.get(_without_accents(word)) for word in plain}
     if "time" in found:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from tuneviz.errors import TunevizError
 from tuneviz.market.reading.layout import Layout
+from tuneviz.market.reading.loose_dates import with_plain_dates
 from tuneviz.market.reading.numerals import decimal_mark, parse_numbers
 from tuneviz.market.reading.options import BAR_COLUMNS, PRICES
 from tuneviz.market.reading.prices import mend_prices
@@ -33,6 +34,7 @@ class Rows:
 
 
 def read_rows(table: Table) -> Rows:
+    table = with_plain_dates(table)
     layout = Layout(table)
     found = layout.found
     times, order = parse_times(table, found["time"], found.get("clock"))

@@ -53,7 +53,7 @@ def table_from_text(source: str, utf8: bytes, options: Options) -> Table:
     head = _head(utf8)
     lines = [line.decode(errors="replace") for line in head]
     rows = [[cell.strip() for cell in _split(line, delimiter)] for line in lines]
-    bar_rows = [number for number, row in enumerate(rows) if _is_bar(row)]
+    bar_rows = [number for number, row in enumerate(rows) if _is_bar(row)] or _under_names(rows)
     if not bar_rows:
         raise NoBarsError(source)
     width = Counter(len(rows[number]) for number in bar_rows).most_common(1)[0][0]
@@ -111,6 +111,14 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _is_bar(row: list[str]) -> bool:
     time = next((i for i, cell in enumerate(row) if is_date(cell) or is_numeric_time(cell)), None)
     return time is not None and any(is_number(cell) for i, cell in enumerate(row) if i != time)
+
+
+def _under_names(rows: list[list[str]]) -> list[int]:
+    """Return the rows of figures below a header of bars, whose dates may pass for figures."""
+    for header, names in enumerate(rows):
+        if {"time", "close"} <= set(map(meaning_of, names)):
+            return [n for n in range(header + 1, len(rows)) if _is_numeric(rows[n], len(names))]
+    return []
 
 
 def _is_numeric(row: list[str], width: int) -> bool:
