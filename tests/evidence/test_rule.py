@@ -123,7 +123,7 @@ def test_winners_tried_on_the_same_bars_share_the_false_alarm_rate():
 def test_the_sharpe_interval_covers_the_truth_and_widens_for_streaks():
     rng = np.random.default_rng(0)
     intervals = [sharpe_interval(noise(rng, drift=0.1)) for _ in range(60)]
-    assert 53 <= sum(low < 0.1 < high for low, high in intervals)
+    assert sum(low < 0.1 < high for low, high in intervals) >= 53
     width = np.mean([high - low for low, high in intervals])
     assert width == pytest.approx(2 * 1.96 / N_BARS**0.5, rel=0.1)
     low, high = sharpe_interval(np.repeat(noise(rng)[:200], 5))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -199,13 +200,12 @@ def load_agent(
 def _row_at(times: pd.DatetimeIndex, start: Any) -> int:
     try:
         # pandas would read a number as nanoseconds since 1970.
-        row = int(times.searchsorted(pd.Timestamp(str(start))))
+        time = pd.NaT if isinstance(start, Real) else pd.Timestamp(start)
     except (ValueError, TypeError):
-        row = None
-    if row is None or not isinstance(start, str | np.datetime64) and not hasattr(start, "year"):
-        raise TunevizError(
-            f"`start` must be a time with no zone, like '2024-03-01', not {start!r}."
-        )
+        time = pd.NaT
+    if time is pd.NaT:
+        raise TunevizError(f"`start` must be a time such as '2024-03-01', not {start!r}.")
+    row = int(times.searchsorted(time.to_datetime64()))
     if row > len(times) - 2:
         raise TunevizError(f"`start` leaves nothing to trade: the bars end at {times[-1]}.")
     return row

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tuneviz.errors import TunevizError
-from tuneviz.market.features import _is_indicator as is_indicator
-from tuneviz.market.features import compute
+from tuneviz.market.features import compute, is_indicator
 from tuneviz.market.performance import Floats
 
 PRICES = ("open", "high", "low", "close", "volume")

@@ -40,7 +40,7 @@ class Ruling:
 
 
 def rule_on(test: Backtest, n_winners: int = 1) -> Ruling:
-    """`n_winners` counts those that have been tried on these bars; they share one false-alarm rate."""
+    """`n_winners` counts those tried on these bars, which share one false-alarm rate."""
     threshold = FALSE_ALARM_RATE / n_winners
     gains = timing_gains(test.returns, shares_held(test), market_returns(test))
     p_profit, p_timing = chance_of_gain(test.returns), chance_of_gain(gains)

@@ -1,5 +1,6 @@
 """The winner's schedule trained again: on fresh seeds, and walking forward through the bars."""
 
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -27,10 +28,26 @@ FIRST_TRAINING_SHARE = 0.5
 """Of the bars before the test period. The folds share out the rest."""
 _WALK, _REPLAY = "walk", "replay"
 _FIGURES = {"validation_return": "return", "validation_sharpe": "sharpe", "trades": "trades"}
+_COLUMNS = {
+    "fold": ("Fold", "{}"),
+    "train_bars": ("Training bars", "{:,}"),
+    "start": ("From", "{}"),
+    "end": ("To", "{}"),
+    "seed": ("Seed", "{}"),
+    "score": ("Score", "{:.4g}"),
+    "return": ("Return", "{:+,.2f}%"),
+    "sharpe": ("Sharpe ratio", "{:,.2f}"),
+    "trades": ("Trades", "{:,.0f}"),
+}
+
+
+def has_bars(study: Study) -> bool:
+    return study.experiment.problem in ("trading", "strategy")
 
 
 def require_bars(study: Study, what: str) -> None:
-    if (problem := study.experiment.problem) not in ("trading", "strategy"):
+    if not has_bars(study):
+        problem = study.experiment.problem
         raise TunevizError(
             f"{what} needs a trading agent or a strategy, and this study's problem is '{problem}'. "
             "To tell its winner from luck, train it on fresh seeds with `study.replay()`."
@@ -45,7 +62,7 @@ def root_study(study: Study) -> Study:
     return study
 
 
-@attrs.frozen(repr=False)
+@attrs.frozen(slots=False, repr=False)
 class Retraining:
     """A replay or a walk-forward. It runs in the background as `study`, an ordinary one."""
 
@@ -68,8 +85,7 @@ class Retraining:
 
     def table(self) -> pd.DataFrame:
         """A row for each run that has trained to its end, scored there and nowhere else."""
-        method, results = self.study.experiment.method, self.study.results()
-        assert isinstance(method, Replay)
+        method, results = self._method, self.study.results()
         length = sum(steps for _, steps in method.schedules[0])
         ends = results[(results["steps"] == length) & results["score"].notna()]
         ends = ends.sort_values("trial").reset_index(drop=True)
@@ -78,7 +94,18 @@ class Retraining:
         table = pd.DataFrame({"seed": seed, "score": ends["score"], **figures})
         if not self.walks_forward:
             return table
-        return pd.concat([self._folds(method).iloc[fold].reset_index(drop=True), table], axis=1)
+        return pd.concat([self._folds.iloc[fold].reset_index(drop=True), table], axis=1)
+
+    def table_text(self) -> pd.DataFrame:
+        table = self.table()
+        repeated = ["score"] * ("return" in table) + ["seed"] * (self._method.seeds == 1)
+        texts = {
+            _COLUMNS[name][0]: [
+                _COLUMNS[name][1].format(v).removesuffix(" 00:00:00") for v in values
+            ]
+            for name, values in table.drop(columns=repeated).items()
+        }
+        return pd.DataFrame(texts)
 
     @property
     def sentence(self) -> str:
@@ -92,9 +119,9 @@ class Retraining:
             returns = table.groupby("fold")["return"].mean()
             return (
                 f"Trained afresh before each of {counted(len(returns), 'later period')}, the "
-                f"winner's schedule made money in {(returns > 0).sum()}, and {returns.mean():+.2f}% "
-                "on average. That schedule was chosen on validation, so folds that reach into it "
-                f"flatter it.{failed}"
+                f"winner's schedule made money in {(returns > 0).sum()}; its mean return was "
+                f"{returns.mean():+.2f}%. The schedule was chosen on validation, so folds that "
+                f"reach into that period flatter it.{failed}"
             )
         low, high = map(score_text, iqm_interval(table["score"]))
         interval = f"; 95% interval {low} to {high}" * (len(table) > 1)
@@ -106,14 +133,20 @@ class Retraining:
         )
 
     def __repr__(self) -> str:
-        table = self.table()
+        table = self.table_text()
         return self.sentence + ("" if table.empty else f"\n\n{table.to_string(index=False)}")
 
-    def _folds(self, method: Replay) -> pd.DataFrame:
+    @property
+    def _method(self) -> Replay:
+        assert isinstance(method := self.study.experiment.method, Replay)
+        return method
+
+    @cached_property
+    def _folds(self) -> pd.DataFrame:
         bars, space = self.study.bars(), self.study.experiment.space
         assert bars is not None
         rows = []
-        for fold, ((point, _), *_) in enumerate(method.schedules):
+        for fold, ((point, _), *_) in enumerate(self._method.schedules):
             periods = space.schema.build(space.values(point))["evaluation"].periods(len(bars))
             scored = periods.validation
             rows.append((fold, len(periods.train), *bars.index[[scored[0], scored[-1]]]))
