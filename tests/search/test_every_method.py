@@ -20,7 +20,7 @@ REPEATABLE = [
     PBT(4, starters=9, exploration="noise"),
     PBT(6, selection="ttest", exploration="resample"),
     PBT(6, selection="elo"),
-    PBT(5, exploration="bayes"),
+    PBT(5, exploration="perturb", fraction=0.25),
     PBT(6, burn_in_steps=15, ready_steps=20, min_gap=0.1),
 ]
 EVERY = [*REPEATABLE, PBT(6, asynchronous=True), PBT(4, selection="elo", asynchronous=True)]

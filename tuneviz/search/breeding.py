@@ -53,7 +53,7 @@ class Breeder:
         """Take new results into the ratings and the record of gains."""
         if self.elo:
             self.elo.rate(arrivals, table)
-        if self.method.exploration == "bayes" and arrivals:
+        if self.method.is_bayesian and arrivals:
             gains = relative_gains([each.state for each in table.ranking])
             self.gains.extend((each.state.point, gains[each.trial]) for each in arrivals)
 
@@ -117,7 +117,7 @@ class Breeder:
         return Plan(point=point, parent=parent, changes=changes, reason=reason)
 
     def _proposer(self, table: Table) -> Callable[[Point], Point] | None:
-        if self.method.exploration != "bayes":
+        if not self.method.is_bayesian:
             return None
         from tuneviz.search.advisor import Advisor  # Optuna is slow to import.
 

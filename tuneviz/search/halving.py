@@ -1,4 +1,4 @@
-"""Optuna's proposals, thinned by successive halving (Li et al. 2020, arXiv 1810.05934)."""
+"""Optuna's proposals, thinned by successive halving."""
 
 from collections import defaultdict, deque
 from pathlib import Path

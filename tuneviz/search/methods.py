@@ -252,14 +252,15 @@ class PBT(Method):
         "Welch's t-test, or one with a clearly higher Elo rating.",
         common=True,
     )  # fmt: skip
-    exploration: Literal["perturb", "noise", "resample", "bayes"] = setting(
-        "perturb", "Exploration",
-        "How copied settings change: by a factor, by added noise, by a new draw, or as Optuna "
-        "proposes from past gains.",
+    exploration: Literal["auto", "bayes", "perturb", "noise", "resample"] = setting(
+        "auto", "Exploration",
+        "How copied settings change: as Optuna proposes from past gains, by a factor, by added "
+        "noise, or by a new draw. 'auto' takes 'bayes', but 'perturb' under Elo or if you set "
+        "one of its options.",
         common=True,
     )  # fmt: skip
     fraction: float = setting(
-        0.25, "Share replaced",
+        0.5, "Share replaced",
         "Under truncation, this share of the members, rounded up, copy one of as many leaders.",
         low=0, high=0.5,
     )  # fmt: skip
@@ -315,6 +316,15 @@ class PBT(Method):
         False, "Asynchronous",
         "Judge each member as soon as its result arrives. The outcome then depends on timing.",
     )  # fmt: skip
+
+    @property
+    def is_bayesian(self) -> bool:
+        if self.exploration != "auto":
+            return self.exploration == "bayes"
+        # Gains in score say little where matches decide.
+        of_perturb = "factor", "first_step", "last_step", "resample_chance"
+        untouched = all(getattr(self, n) == self._options()[n].default for n in of_perturb)
+        return untouched and self.selection != "elo"
 
     @property
     def inheritance_chance(self) -> float:
