@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+import tuneviz as tv
 from tests.browser.lab import Notebook
 from tests.views.recorder import MARKUP, ODD_NAME, ODD_SETTINGS, Recorder, climbing
 
@@ -108,10 +109,11 @@ def test_two_dashboards_show_users_text_as_text_and_stop_polling_when_closed(not
 
 def test_a_saved_notebook_shows_a_picture_without_its_kernel(notebook, lab):
     page = notebook("import tuneviz as tv\ntv.Study.open('study')")
-    recorder = Recorder(page.folder / "study", climbing())
+    recorder = Recorder(page.folder / "study", climbing(method=tv.PBT(6, selection="elo")))
     board = page.run(0)
     wait_for_points(page, board, 0)
     recorder.record()
+    expect(board.locator(".tv-ratings canvas")).to_be_visible()
     expect(board.locator(".tv-picture")).to_contain_text("Finished")
     expect(board.locator(".tv-picture img")).to_be_hidden()
     page.save()
@@ -123,4 +125,5 @@ def test_a_saved_notebook_shows_a_picture_without_its_kernel(notebook, lab):
     picture = reopened.output(0).get_by_role("img", name="The learning curves")
     expect(picture).to_be_visible()
     assert picture.evaluate("image => image.naturalWidth") > 500
+    expect(reopened.output(0).get_by_text("model not found")).to_be_hidden()
     reopened.close()

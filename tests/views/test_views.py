@@ -109,6 +109,13 @@ def test_the_lit_path_and_schedule_are_the_winners_ancestry(pbt):
     assert list(schedules(history).tables["winner"].v0[1:]) == [e.point["pace"] for e in line]
 
 
+def test_trials_that_are_scored_once_are_drawn_in_their_order(tmp_path):
+    study = Recorder(tmp_path, climbing(method=tv.Random(9), segments=1)).record()
+    chart = study.charts.curves()
+    assert "Training steps" not in drawn_text(chart)
+    assert chart.datasets["best"][-1]["trial"] == 8
+
+
 def test_an_unknown_metric_is_refused_with_the_nearest_one(pbt):
     with pytest.raises(tv.TunevizError, match="did you mean `entropy`"):
         pbt.charts.curves("entropi")

@@ -46,6 +46,9 @@ def curves(
         raise TunevizError(f"This study has no metric `{metric}`{did_you_mean(metric, known)}")
     values = history.results[metric].astype(float).replace([np.inf, -np.inf], np.nan)
 
+    # With one score each there are no curves, and the order of the trials says more.
+    along = "trial" if history.scored_once and not history.nodes.start_steps.any() else "steps"
+
     def valued(nodes: pd.DataFrame) -> pd.DataFrame:
         return nodes.assign(value=values.loc[nodes.index]).dropna(subset="value")
 
@@ -53,17 +56,17 @@ def curves(
     copies = points[points.copied]
     copies = copies.assign(start_value=values.to_numpy()[copies.parent])
     copies = sampled(copies.dropna(subset="start_value"), limit // 25)
-    best = best_so_far(history.nodes if metric == "score" else history.nodes[:0], "steps")
+    best = best_so_far(history.nodes if metric == "score" else history.nodes[:0], along)
     tables = {
         "points": points[["trial", "segment", "steps", "value", "run", "colour"]],
         "copies": copies[
             ["trial", "parent_trial", "start_steps", "start_value", "steps", "value", "colour"]
         ],
-        "ancestry": valued(history.ancestry)[["steps", "value"]].assign(key=_ANCESTRY),
+        "ancestry": valued(history.ancestry)[[along, "value"]].assign(key=_ANCESTRY),
         "best": best.assign(key=_BEST),
     }
     keys = (_BEST,) * (metric == "score") + (_ANCESTRY,) + (_COPY,) * history.evolves
-    return Figure(_draw, (metric_title(history, metric), keys), tables)
+    return Figure(_draw, (metric_title(history, metric), keys, along), tables)
 
 
 def best_so_far(results: pd.DataFrame, along: str) -> pd.DataFrame:
@@ -73,8 +76,9 @@ def best_so_far(results: pd.DataFrame, along: str) -> pd.DataFrame:
     return sampled(corners.rename("value").reset_index(), 1000)
 
 
-def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
-    x = steps_axis().scale(zero=False, nice=False, padding=14)
+def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
+    trials = alt.X("trial:Q", title="Trial", axis=alt.Axis(tickMinStep=1, format="d", grid=False))
+    x = (trials if along == "trial" else steps_axis()).scale(zero=False, nice=False, padding=14)
     y = alt.Y("value:Q", title=title, scale=alt.Scale(zero=False, padding=10))
     colour = alt.Color("colour:N", scale=None)
     strokes, dashes = zip(*(_STYLES[key] for key in keys), strict=True)
@@ -122,4 +126,4 @@ def _draw(title: str, keys: tuple[str, ...]) -> alt.LayerChart:
             ]
         ),
         while_empty("points", "No results yet"),
-    ).properties(width=WIDTH, height=320, description=f"{title} of each trial against steps")
+    ).properties(width=WIDTH, height=320, description=f"{title} of each trial")

@@ -64,7 +64,12 @@ def _draw(score_label: str, height: int) -> alt.LayerChart:
                 "score:Q",
                 title=score_label,
                 scale=score_colours(),
-                legend=alt.Legend(titleOrient="left", titleLimit=260, gradientThickness=8),
+                legend=alt.Legend(
+                    labelExpr="isFinite(datum.value) ? datum.label : ''",
+                    titleOrient="left",
+                    titleLimit=260,
+                    gradientThickness=8,
+                ),
             ),
             tooltip=[*about, alt.Tooltip("score:Q", title="Score", format=".4~g")],
         ),

@@ -45,6 +45,8 @@ class History:
     winner: SegmentId | None = None
     evolves: bool = False
     """Whether the method changes settings during training."""
+    scored_once: bool = False
+    """Whether each trial was planned as a single segment, as a strategy's is."""
 
     @staticmethod
     def of(study: StudyLike, earlier: "History | None" = None) -> "History":
@@ -61,6 +63,7 @@ class History:
             experiment.score_label,
             winner,
             isinstance(experiment.method, PBT),
+            experiment.trial_steps <= experiment.segment_steps,
         )
 
     @cached_property

@@ -1,7 +1,6 @@
 """`tv.explore()`: from bars to a verdict, in one widget."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -113,7 +112,7 @@ class App(Page):
         self.dashboard = dashboard
         replace_children(self._holders[WATCH], dashboard)
         traitlets.dlink((dashboard, "picture"), (self, "picture"))
-        dashboard.observe(lambda _: self._show_plan(), "status")
+        dashboard.observe(lambda _: self._show_start(), "status")
         self._show_plan()
         self.step = WATCH
 
@@ -136,22 +135,25 @@ class App(Page):
             with self._problem.reporting():
                 self.start()
         finally:
-            self._start.disabled = self._is_running
+            self._show_start()
 
     def _sync(self) -> None:
+        self._problem.say("")
         self._show_plan()
         self._show_step()
         self._warm_up()
 
-    def _show_plan(self) -> None:
-        draft, experiment = self._draft, self._draft.experiment
-        self._start.disabled = experiment is None or self._is_running
+    def _show_start(self) -> None:
+        self._start.disabled = self._draft.experiment is None or self._is_running
         idle_label = "Start" if self.study is None else "Start a new study"
         self._start.description = "Running" if self._is_running else idle_label
-        self._problem.warn("\n".join(dict.fromkeys(draft.problems.values())))
+
+    def _show_plan(self) -> None:
+        draft, experiment = self._draft, self._draft.experiment
+        self._show_start()
         parts.set_class(self._code, "tv-stale", experiment is None)
         if experiment is None:
-            self._plan.value = "<b>Not ready to start</b><small>Mend what is shown below.</small>"
+            self._plan.value = plan.problems_html(draft.problems.values())
             return
         resources, n_bars = draft.resources(), len(draft.bars()) if draft.needs_bars else 0
         self._plan.value = plan.plan_html(experiment, resources, n_bars)
@@ -187,11 +189,12 @@ class App(Page):
         return CompareStep(self.folder, self.watch)
 
     def _show_results(self, study: Study) -> None:
+        from tuneviz.widgets.results import ResultsStep
+
         state = study.folder, study.progress().segments_done
         if state != self._results_of:
             with self._problem.reporting():
-                step = import_module("tuneviz.widgets.results").ResultsStep(study)
-                replace_children(self._holders[RESULTS], step)
+                replace_children(self._holders[RESULTS], ResultsStep(study))
                 self._results_of = state
 
     def _warm_up(self) -> None:

@@ -156,7 +156,7 @@ class Dashboard(Page):
                     self._trouble.warn(f"The dashboard cannot read the study: {error}")
             pause = POLL_SECONDS if self.status == "running" else IDLE_POLL_SECONDS
             # However fast results come, most of the time is left to the workers.
-            self._wake.wait(max(pause, 2 * (time.monotonic() - started)))
+            self._wake.wait(max(pause, 3 * (time.monotonic() - started)))
             self._wake.clear()
 
     def _act(self, action: Callable[[], object]) -> None:

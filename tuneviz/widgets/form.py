@@ -24,7 +24,9 @@ class Form(ipywidgets.Box):
         made = {(row.name, row.field): row for row in self._rows}
         rows = [
             made.pop((name, field), None) or self._row(section, name, field)
-            for name, field in draft.fields(section).items()
+            for name, field in sorted(
+                draft.fields(section).items(), key=lambda item: not item[1].common
+            )
             if wanted(name, field)
         ]
         self._section = section

@@ -10,6 +10,11 @@ from IPython.display import DisplayHandle, display
 from tuneviz.widgets.parts import walk
 from tuneviz.widgets.subshell import STATIC, Urgent, script
 
+_HIDE_DEAD_WIDGET = (
+    "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .tv-picture):not(:has(.tv-page))"
+    "{display: none}</style>"
+)
+
 
 class _Presence(Urgent):
     """Brings the stylesheet, and knows whether any browser shows the page."""
@@ -64,7 +69,7 @@ class Page(ipywidgets.VBox):
             widget.close()
 
     def __repr__(self) -> str:
-        return f"<tuneviz {type(self).__name__}: run this cell to bring it to life>"
+        return f"<tuneviz {type(self).__name__}>"
 
     def _ipython_display_(self) -> None:
         display(self._repr_mimebundle_(), raw=True)
@@ -76,4 +81,7 @@ class Page(ipywidgets.VBox):
             handle.update(self._picture_output(), raw=True)
 
     def _picture_output(self) -> dict[str, str]:
-        return {"text/html": f'<div class="tv-picture mathjax_ignore">{self.picture}</div>'}
+        body = f"{self.picture}<p><i>Run the cell again to bring this to life.</i></p>"
+        return {
+            "text/html": f'{_HIDE_DEAD_WIDGET}<div class="tv-picture mathjax_ignore">{body}</div>'
+        }

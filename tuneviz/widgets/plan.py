@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from tuneviz.study.sizing import default_workers
 from tuneviz.study.source import experiment_source, literal
 from tuneviz.views.wording import count_text, counted, duration_text
 from tuneviz.widgets.estimate import estimate
+from tuneviz.widgets.parts import as_html
 
 _SUBJECTS = {"toy_mdp": "the toy problem", "gymnasium": "Gymnasium", "trainer": "your trainer"}
 
@@ -27,6 +28,11 @@ def plan_html(experiment: Experiment, resources: Mapping[str, Any], n_bars: int)
     searched = counted(len(experiment.space.searched), "setting")
     title = f"{type(experiment.method).__name__} over {searched} on {_subject(experiment)}"
     return f"<b>{html.escape(title)}</b><small>{' · '.join(details)}</small>"
+
+
+def problems_html(problems: Iterable[str]) -> str:
+    text = as_html(" ".join(dict.fromkeys(problems)))
+    return f'<b>Not ready to start</b><small class="tv-alarm" role="alert">{text}</small>'
 
 
 def code_html(experiment: Experiment, resources: Mapping[str, Any], folder: Path) -> str:

@@ -74,7 +74,8 @@ def spread_svg(value: Any) -> str:
     else:
         low, high = value.landmarks()
         n_bars = min((high - low) // value.step + 1, N_BARS) if isinstance(value, Int) else N_BARS
-        draws = (value.from_unit((n + 0.5) / 480) for n in range(480))
+        smooth = (LogUniform if mode_of(value) == LOG_RANGE else Uniform)(low, high)
+        draws = (smooth.from_unit((n + 0.5) / 480) for n in range(480))
         counts = Counter(min(int((x - low) / (high - low) * n_bars), n_bars - 1) for x in draws)
         heights = [(counts[bar] / max(counts.values())) ** 0.5 for bar in range(int(n_bars))]
     width = 64 / len(heights)

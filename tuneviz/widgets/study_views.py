@@ -1,5 +1,6 @@
 """A study's linked charts and tables."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,7 @@ class StudyViews(ipywidgets.Box):
     def __init__(self, history: History, controls: ipywidgets.Widget) -> None:
         super().__init__(**parts.plain(ipywidgets.Box, "tv-column"))
         self._history = history
+        self._lock = threading.RLock()
         self._charts: list[LiveChart] = []
         self._metric = make(ipywidgets.Dropdown, description="Show", options=[("Score", "score")])
         self._thinning = Note()
@@ -85,11 +87,16 @@ class StudyViews(ipywidgets.Box):
             parts.tabs(pages, "tv-card"),
         ]
         on_edit(self._metric, self.curves.refresh)
-        self.observe(lambda _: self.show(self._history), "trial")
+        self.observe(lambda _: self.show(), "trial")
         self.show(history)
 
-    def show(self, history: History) -> None:
-        self._history = history
+    def show(self, history: History | None = None) -> None:
+        # New results and the user's picks arrive on different threads.
+        with self._lock:
+            self._history = history or self._history
+            self._draw(self._history)
+
+    def _draw(self, history: History) -> None:
         options = [("Score", "score"), *((metric_title(history, m), m) for m in history.metrics)]
         if list(self._metric.options) != options:
             chosen, self._metric.options = self._metric.value, options

@@ -17,7 +17,7 @@ STATIC = Path(__file__).parent / "static"
 
 
 def script(name: str) -> str:
-    """Return a widget's module, with `answerWhileBusy` and `tell` in scope."""
+    """Return a widget's module, with the functions of static/subshell.js in scope."""
     return "".join((STATIC / file).read_text(encoding="utf-8") for file in ("subshell.js", name))
 
 

@@ -184,6 +184,7 @@ class Chart {
 async function render({ model, el, signal }) {
   const holder = el.appendChild(document.createElement("div"));
   el.classList.add("tv-chart");
+  followHiding(model, el);
   const chart = new Chart(model, holder);
   model.on("msg:custom", (message) => chart.receive(message));
   model.on("change:trial", () => chart.enqueue(() => chart.showPick()));
@@ -198,6 +199,7 @@ async function render({ model, el, signal }) {
   sizes.observe(el);
   const themes = new MutationObserver(() => chart.enqueue(() => chart.embed()));
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
+  addEventListener("pagehide", () => chart.rest(), { signal });
   return () => {
     sizes.disconnect();
     themes.disconnect();

@@ -29,7 +29,9 @@ async function render({ model, el, signal }) {
   await answerWhileBusy(model);
   if (signal.aborted) return;
   tell(model, { kind: "open", viewer });
-  return () => tell(model, { kind: "close", viewer });
+  const leave = () => tell(model, { kind: "close", viewer });
+  addEventListener("pagehide", leave, { signal });
+  return leave;
 }
 
 export default { render };

@@ -1,4 +1,4 @@
-// The browser's half of subshell.py, which explains it.
+// Shared by our widgets' modules. subshell.py explains `answerWhileBusy`.
 
 async function answerWhileBusy(model) {
   const moves = model.get("urgent_ids").map(async (id) => {
@@ -10,6 +10,13 @@ async function answerWhileBusy(model) {
   // A kernel without subshells never starts one, and then messages just wait their turn.
   const patience = new Promise((resolve) => setTimeout(resolve, 1500));
   await Promise.race([Promise.allSettled(moves), patience]);
+}
+
+/** anywidget drops the listener by which other widgets follow `add_class` and `remove_class`. */
+function followHiding(model, el) {
+  const follow = () => el.classList.toggle("tv-hidden", model.get("_dom_classes").includes("tv-hidden"));
+  model.on("change:_dom_classes", follow);
+  follow();
 }
 
 function tell(model, message, buffers) {

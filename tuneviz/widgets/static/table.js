@@ -8,6 +8,7 @@ function add(parent, tag, text = "") {
 
 function render({ model, el }) {
   answerWhileBusy(model);
+  followHiding(model, el);
   el.classList.add("tv-table");
   const pick = (trial) => {
     model.set("trial", trial === model.get("trial") ? null : trial);
