@@ -118,19 +118,25 @@ def resume(
 @app.command()
 def export(
     folder: Folder,
-    path: Annotated[Path, Argument(help="The .py, .ipynb or .yaml file.")] = Path("tune.py"),
+    path: Annotated[Path, Argument(help="The file; its suffix picks the format.")] = Path(
+        "tune.py"
+    ),
+    winner: Annotated[bool, Option("--winner", help="Train only the winner's schedule.")] = False,
 ) -> None:
-    """Write a study's experiment as a script, a notebook or YAML."""
-    _open(folder).export(path)
+    """Write a study's experiment (.py, .ipynb, .yaml) or results (.csv, .parquet, .tensorboard)."""
+    _open(folder).export(path, winner=winner)
     _say(f"Wrote {path}.")
 
 
 @app.command()
 def report(
-    folder: Folder, path: Annotated[Path, Argument(help="The HTML file.")] = Path("report.html")
+    folder: Folder,
+    path: Annotated[Path, Argument(help="The HTML file.")] = Path("report.html"),
+    verdict: Annotated[bool, Option(help="Unseal the test period and judge the winner.")] = True,
+    trust: Trust = False,
 ) -> None:
     """Write a study's report."""
-    _open(folder).report(path)
+    _open(folder).report(path, verdict=verdict, trust=trust)
     _say(f"Wrote {path}.")
 
 

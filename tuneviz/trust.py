@@ -6,6 +6,7 @@ record of what is trusted lives with the user, where no folder that they receive
 
 import hashlib
 import hmac
+import io
 import os
 import secrets
 import site
@@ -62,14 +63,20 @@ def pickle_code(code: Any, what: str) -> bytes:
     """Pickle functions and classes so that they load where only installed packages exist."""
     import cloudpickle
 
+    from tuneviz.pickler import Pickler
+
     registered = cloudpickle.list_registry_pickle_by_value()
     own = [
-        m for name, m in sys.modules.copy().items() if name not in registered and _is_own(name, m)
+        m
+        for name, m in sys.modules.copy().items()
+        if name not in registered and is_own_module(name, m)
     ]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(code)
+        buffer = io.BytesIO()
+        Pickler(buffer).dump(code)
+        return buffer.getvalue()
     except Exception as error:
         raise TunevizError(
             f"{what} cannot be sent to another process: {error}. Create open files, locks and "
@@ -80,7 +87,7 @@ def pickle_code(code: Any, what: str) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _is_own(name: str, module: Any) -> bool:
+def is_own_module(name: str, module: Any) -> bool:
     """Whether the module is a source file of the user's, such as one beside their script."""
     # Lazy modules import things when asked for attributes, so read the namespace itself.
     names = vars(module) if type(module) is ModuleType else {}

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 
+import backtrader as bt
 import pytest
 
 import tuneviz as tv
@@ -77,6 +78,19 @@ def test_code_from_a_module_beside_the_script_travels_whole(tmp_path, monkeypatc
     pickled = pickle_code(__import__("my_model").f, "f")
     load = "import pickle, sys; print(pickle.load(sys.stdin.buffer)())"
     assert subprocess.check_output([sys.executable, "-c", load], input=pickled).strip() == b"42"
+
+
+def test_a_backtrader_class_travels_with_its_params_and_lines():
+    class Gap(bt.ind.SMA):
+        lines = ("gap",)
+        params = (("period", 7),)
+
+    load = (
+        "import pickle, sys; c = pickle.load(sys.stdin.buffer); "
+        "print(c.params.period, *c.lines.getlinealiases())"
+    )
+    output = subprocess.check_output([sys.executable, "-c", load], input=pickle_code(Gap, "Gap"))
+    assert output.split() == [b"7", b"sma", b"gap"]
 
 
 def test_code_that_cannot_travel_is_refused_before_anything_is_created(walk, tmp_path):

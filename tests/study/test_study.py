@@ -11,8 +11,10 @@ import pytest
 
 import tuneviz as tv
 from tuneviz.market.samples import trends
+from tuneviz.search.events import Change, Segment, SegmentId
 from tuneviz.study import launch
 from tuneviz.study.checkpoints import pack, unpack
+from tuneviz.study.event_json import from_json, to_json
 from tuneviz.study.run_record import Run, driver_lock, write_run
 from tuneviz.study.store import Store
 
@@ -66,6 +68,19 @@ def test_settings_of_any_name_and_type_come_back_as_they_were(walk, drive, tmp_p
     assert set(results["setting.score"]) == {(1, 2), (3,)}
     assert set(results["position"]) == {"a", 1}
     assert results["metric.position"].equals(results["score"])
+
+
+def test_an_event_comes_back_from_json_as_it_was():
+    segment = Segment(
+        id=SegmentId(1, 2),
+        point={"layers": (8, 8), "rate": 1.0},
+        steps=3,
+        seed=2**63,
+        parent=SegmentId(0, 1),
+        changes=(Change("layers", (4,), (8, 8), "resample", (2,)),),
+        opponents=(SegmentId(2, 1), SegmentId(3, 1)),
+    )
+    assert repr(from_json(*to_json(segment))) == repr(segment)
 
 
 def test_a_state_keeps_any_array_name_and_never_holds_a_pickle():

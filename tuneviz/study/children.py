@@ -29,7 +29,8 @@ def child(parent: Study, name: str, trust: bool, changes: dict[str, Any]) -> Stu
         resources = launch.resources_to_resume(store, asked)
         layout.check_vacant(folder)
         bars = layout.stored_bars(store)
-        layout.create(folder, experiment, bars, store.code(), store.fact("has_match"))
+        about_code = {fact: store.fact(fact) for fact in ("has_match", "origin")}
+        layout.create(folder, experiment, bars, store.code(), about_code)
     with Store(folder) as store:
         launch.launch(store, resources)
     return Study(folder)

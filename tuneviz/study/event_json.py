@@ -21,8 +21,7 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 def to_json(event: Event) -> tuple[str, str]:
     """Return the event's kind and its body."""
-    # Commands can hold NumPy numbers, such as a trial's number taken from a table.
-    body = json.dumps(attrs.asdict(event), separators=(",", ":"), default=lambda x: x.tolist())
+    body = json.dumps(event, separators=(",", ":"), default=_plain)
     return _NAMES[type(event)], body
 
 
@@ -35,6 +34,11 @@ def from_json(kind: str, body: str) -> Event:
         fields["opponents"] = tuple(SegmentId(*each) for each in fields["opponents"])
         fields["changes"] = tuple(Change(**change) for change in fields["changes"])
     return _KINDS[kind](**fields)
+
+
+def _plain(value: Any) -> Any:
+    # Commands can hold NumPy numbers, such as a trial's number taken from a table.
+    return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else value.tolist()
 
 
 def with_tuples(value: Any) -> Any:

@@ -6,7 +6,7 @@ import json
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tuneviz.errors import TunevizError
 from tuneviz.study.experiment import Experiment
@@ -39,16 +39,19 @@ def create(
     experiment: Experiment,
     bars: "pd.DataFrame | None",
     code: dict[str, bytes],
-    has_match: bool,
+    about_code: dict[str, Any],
 ) -> None:
-    """Fill a vacant folder, or raise and leave it vacant."""
+    """Fill a vacant folder, or raise and leave it vacant.
+
+    `about_code` holds the facts that can be learned only where the code is loaded.
+    """
     table = None if bars is None else bars.to_parquet(use_dictionary=False)
     budget = experiment.trial_steps, experiment.segment_steps
     facts = {
         "tally": {"steps_planned": experiment.method.planned_steps(experiment.space, *budget)},
         "id": secrets.token_hex(16),
         "experiment": to_data(experiment),
-        "has_match": has_match,
+        **about_code,
         "bars_sha256": table and hashlib.sha256(table).hexdigest(),
     }
     try:

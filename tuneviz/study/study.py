@@ -59,7 +59,11 @@ class Study:
         bars = experiment.load_bars()
         experiment.job(bars)
         code = own_code.pickled_code(experiment)
-        layout.create(path, experiment, bars, code, hasattr(experiment.trainer, "match"))
+        about_code = {
+            "has_match": hasattr(experiment.trainer, "match"),
+            "origin": _module("study.export_origin").origin_of(experiment),
+        }
+        layout.create(path, experiment, bars, code, about_code)
         with Store(path) as store:
             launch.launch(store, request)
         return cls(path)
@@ -213,16 +217,16 @@ class Study:
         """Retrain the winner's schedule on successive periods, and score each on the next."""
         return _module("study.verdict").walk_forward(self, **options)
 
-    def best(self, trial: int | None = None) -> Any:
+    def best(self, trial: int | None = None, *, trust: bool = False) -> Any:
         """The winning agent, or the best that one trial has had."""
-        return _module("study.winner").best_agent(self, trial=trial)
+        return _module("study.winner").best_agent(self, trial=trial, trust=trust)
 
-    def report(self, path: Folder) -> Any:
-        """Write a report as one HTML file."""
-        return _module("study.report").write_report(self, path)
+    def report(self, path: Folder, **options: Any) -> Any:
+        """Write a report as one HTML file. `verdict=False` keeps the test period sealed."""
+        return _module("study.report").write_report(self, path, **options)
 
     def export(self, path: Folder, **options: Any) -> Any:
-        """Write the experiment as a script (.py), a notebook (.ipynb) or YAML (.yaml)."""
+        """Write the experiment (.py, .ipynb, .yaml) or the results (.csv, .parquet, .tensorboard)."""
         return _module("study.export").export_study(self, path, **options)
 
     @property

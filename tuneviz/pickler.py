@@ -1,0 +1,31 @@
+"""cloudpickle, taught to carry a user's backtrader classes."""
+
+from typing import Any
+
+import cloudpickle
+
+_DECLARED = "params", "plotinfo", "plotlines", "linealias"
+
+
+class Pickler(cloudpickle.Pickler):
+    """backtrader's metaclass must be told a class's params and lines as it builds the class."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        by_value = super().reducer_override(obj)
+        if by_value is NotImplemented or not isinstance(obj, type) or not _is_backtraders(obj):
+            return by_value
+        # backtrader looks each class's module up, and the user's own is not there to be found.
+        declared: dict[str, Any] = {"__module__": "__main__"}
+        for name in _DECLARED:
+            if hasattr(obj, name):
+                declared[name] = tuple(getattr(obj, name)._getitems())
+        if hasattr(obj, "lines"):
+            declared |= {"lines": obj.lines.getlinealiases(), "linesoverride": True}
+        derived = {*declared, "alias", "aliased", "__dict__", "__weakref__"}
+        members = {name: value for name, value in vars(obj).items() if name not in derived}
+        # Members come second, since a method that calls super() refers to its class.
+        return type(obj), (obj.__name__, obj.__bases__, declared), (None, members)
+
+
+def _is_backtraders(kind: type) -> bool:
+    return any(base.__module__ == "backtrader.metabase" for base in type.mro(type(kind)))
