@@ -1,9 +1,10 @@
 """How often the verdict is wrong, over whole tuning runs on bars whose truth is known.
 
-    python benchmarks/calibration.py [--first-seed N]
+    python benchmarks/calibration.py [--only planted] [--first-seed N]
 
-Each run is a real study with the default PBT search and agent, driven in this process instead of
-on Ray, and judged by `study.verdict()`. The figures are counts, so a busy machine does not matter.
+Each run is a real study with the default PBT search and agent, at a quarter of the default steps.
+It is driven in this process instead of on Ray, and judged by `study.verdict()`. The figures are
+counts, so a busy machine does not matter.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import tuneviz as tv
 from tuneviz.agents.runner import Runner
 from tuneviz.cluster.environment import worker_environment
 from tuneviz.market.samples import trends
+from tuneviz.settings.presets import DEFAULT_SEARCH
 from tuneviz.study import launch
 from tuneviz.study.checkpoints import pack, unpack
 from tuneviz.study.ledger import Ledger
@@ -26,15 +28,19 @@ from tuneviz.study.store import Store
 
 DRIFT = 0.02
 """Of the noise in each bar: buying and holding the test period is about 2.8 standard errors up."""
+FEE = 1e-4
 CASES = {
-    "random walk": (20, 0.0, 0.0),
-    "random walk, rising": (20, 0.0, DRIFT),
-    "planted 0.12": (20, 0.12, 0.0),
-    "planted 0.09": (10, 0.09, 0.0),
-    "planted 0.07": (10, 0.07, 0.0),
-    "planted 0.05": (10, 0.05, 0.0),
+    "random walk": (20, 0.0, 0.0, FEE),
+    "random walk, rising": (20, 0.0, DRIFT, FEE),
+    "planted 0.12": (20, 0.12, 0.0, FEE),
+    "planted 0.09": (10, 0.09, 0.0, FEE),
+    "planted 0.07": (10, 0.07, 0.0, FEE),
+    "planted 0.05": (10, 0.05, 0.0, FEE),
+    # Costs make a false alarm harder to raise, so these are the stiffer test.
+    "free random walk": (10, 0.0, 0.0, 0.0),
+    "free random walk, rising": (10, 0.0, DRIFT, 0.0),
 }
-"""The runs, the trend's strength and the drift of each."""
+"""The runs, the trend's strength, the drift and the commission of each."""
 
 
 def tune_here(experiment, folder):
@@ -59,9 +65,10 @@ def drive(study):
     return study
 
 
-def judge(strength, drift, seed, arguments):
+def judge(strength, drift, commission, seed, arguments):
     experiment = tv.Experiment(
         trends(arguments.bars, strength=strength, drift=drift, seed=seed),
+        DEFAULT_SEARCH | {"env.commission": commission},
         method=tv.PBT(population=arguments.population),
         steps=arguments.rounds * arguments.segment_steps,
         segment_steps=arguments.segment_steps,
@@ -78,15 +85,17 @@ def main():
     parser.add_argument("--population", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--segment-steps", type=int, default=64_000)
-    parser.add_argument("--share", type=float, default=1.0, help="of each case's runs")
+    parser.add_argument("--only", default="", help="the cases whose names hold this")
     arguments = parser.parse_args()
     os.environ.update(worker_environment())
-    seed = arguments.first_seed
-    for name, (n_runs, strength, drift) in CASES.items():
+    next_seed = arguments.first_seed
+    for name, (n_runs, *market) in CASES.items():
+        seeds = range(next_seed, next_seed := next_seed + n_runs)
+        if arguments.only not in name:
+            continue
         counts = Counter()
-        for _ in range(max(round(n_runs * arguments.share), 1)):
-            verdict = judge(strength, drift, seed, arguments)
-            seed += 1
+        for seed in seeds:
+            verdict = judge(*market, seed, arguments)
             counts["runs"] += 1
             counts[verdict.finding] += 1
             counts["profit on validation"] += verdict.selection.winner_sharpe > 0

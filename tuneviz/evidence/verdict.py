@@ -18,7 +18,7 @@ from tuneviz.search.events import SegmentId
 
 WINNER, HOLDING, RANDOM, FLAT = "Winner", "Buy and hold", "Random trading", "Staying flat"
 AGREEMENT = 1e-8
-"""The share of the starting cash by which two accounts may differ through rounding."""
+"""The share of their value by which two accounts may differ through rounding."""
 NO_PROMISE = "A backtest promises no future profit."
 _COLUMNS = {
     "return": ("Return", "{:+,.2f}%"),
@@ -41,7 +41,7 @@ class Verdict:
     """The same under harsher terms. They have no part in the finding."""
     selection: Selection
     backtrader_gap: float | None
-    """The most that backtrader's account differs, as a share of the starting cash."""
+    """The most that backtrader's account differs, as a share of the peak value."""
     looks: int = 1
     """How often the test period has been unsealed, this time included."""
     n_winners: int = 1
@@ -173,7 +173,7 @@ class Verdict:
         if (gap := self.backtrader_gap) is not None:
             outcome = "agrees" if gap <= AGREEMENT else "differs"
             meaning = (
-                f"Given the same orders, its account is within {gap:.0e} of the starting cash."
+                f"Given the same orders, the accounts differ by at most {gap:.0e} of their value."
             )
             checks.append(("backtrader", outcome, meaning))
         return checks

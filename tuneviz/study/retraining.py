@@ -138,7 +138,8 @@ class Retraining:
 
     @property
     def _method(self) -> Replay:
-        assert isinstance(method := self.study.experiment.method, Replay)
+        method = self.study.experiment.method
+        assert isinstance(method, Replay)
         return method
 
     @cached_property

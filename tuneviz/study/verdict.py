@@ -97,8 +97,8 @@ def _test_agent(
     from tuneviz.envs.backtrader_bridge import replay
 
     theirs = replay(test.bars, actions.tolist(), env, env.fill_delay)
-    gap = (theirs - test.ledger)[["cash", "value"]].abs().to_numpy().max() / env.start_cash
-    return test, stresses, float(gap)
+    gaps = (theirs - test.ledger)[["cash", "value"]].abs().max(axis=1)
+    return test, stresses, float((gaps / test.equity.cummax()).max())
 
 
 def _test_strategy(
