@@ -116,6 +116,11 @@ def test_trials_that_are_scored_once_are_drawn_in_their_order(tmp_path):
     assert chart.datasets["best"][-1]["trial"] == 8
 
 
+def test_a_lone_value_is_labelled_in_full(pbt):
+    history = History(pbt.results().assign(score=1.25), pbt.mutations(), pbt.experiment.space)
+    assert "1.25" in drawn_text(curves(history).chart())
+
+
 def test_an_unknown_metric_is_refused_with_the_nearest_one(pbt):
     with pytest.raises(tv.TunevizError, match="did you mean `entropy`"):
         pbt.charts.curves("entropi")

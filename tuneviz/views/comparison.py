@@ -8,7 +8,7 @@ import pandas as pd
 
 from tuneviz.errors import TunevizError
 from tuneviz.views.curves import best_so_far
-from tuneviz.views.figure import Figure, counting_axis, panels, table
+from tuneviz.views.figure import Figure, counting_axis, panels, table, value_axis
 from tuneviz.views.history import StudyLike
 
 _COSTS = {"total_steps": "Training steps of the whole study", "seconds": "Running time (seconds)"}
@@ -51,7 +51,7 @@ def _draw(score_label: str) -> alt.ConcatChart:
     def panel(cost: str, title: str) -> alt.LayerChart:
         best = table(cost).encode(
             alt.X(f"{cost}:Q", title=title, scale=alt.Scale(zero=True), axis=counting_axis(6)),
-            alt.Y("value:Q", title=score_label, scale=alt.Scale(zero=False)),
+            value_axis("value", score_label),
             alt.Color("study:N", legend=legend),
         )
         return alt.layer(

@@ -11,6 +11,7 @@ from tuneviz.views.figure import (
     steps_axis,
     table,
     trial_tooltip,
+    value_axis,
     while_empty,
     zoom,
 )
@@ -65,7 +66,8 @@ def curves(
         "ancestry": valued(history.ancestry)[[along, "value"]].assign(key=_ANCESTRY),
         "best": best.assign(key=_BEST),
     }
-    keys = (_BEST,) * (metric == "score") + (_ANCESTRY,) + (_COPY,) * history.evolves
+    keys = (_BEST,) * (metric == "score") + (_COPY,) * history.evolves
+    keys += (_ANCESTRY,) * (along == "steps" or not keys)
     return Figure(_draw, (metric_title(history, metric), keys, along), tables)
 
 
@@ -79,7 +81,7 @@ def best_so_far(results: pd.DataFrame, along: str) -> pd.DataFrame:
 def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
     trials = alt.X("trial:Q", title="Trial", axis=alt.Axis(tickMinStep=1, format="d", grid=False))
     x = (trials if along == "trial" else steps_axis()).scale(zero=False, nice=False, padding=14)
-    y = alt.Y("value:Q", title=title, scale=alt.Scale(zero=False, padding=10))
+    y = value_axis("value", title)
     colour = alt.Color("colour:N", scale=None)
     strokes, dashes = zip(*(_STYLES[key] for key in keys), strict=True)
     legend = alt.Legend(title=None, symbolType="stroke", symbolSize=400, symbolStrokeWidth=3)
@@ -125,5 +127,5 @@ def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
                 value,
             ]
         ),
-        while_empty("points", "No results yet"),
+        while_empty("points", "No scores yet"),
     ).properties(width=WIDTH, height=320, description=f"{title} of each trial")

@@ -7,7 +7,15 @@ import pandas as pd
 
 from tuneviz.settings.distributions import Choice
 from tuneviz.views.axes import Axis
-from tuneviz.views.figure import Figure, by_pick, panels, table, trial_tooltip, while_empty
+from tuneviz.views.figure import (
+    Figure,
+    by_pick,
+    panels,
+    table,
+    trial_tooltip,
+    value_axis,
+    while_empty,
+)
 from tuneviz.views.history import History, sampled, with_colours
 from tuneviz.views.theme import PANEL_WIDTH, WIDTH
 
@@ -75,7 +83,7 @@ def _draw_scatter(axes: tuple[Axis, ...], score_label: str) -> alt.ConcatChart:
             )
             .encode(
                 axis.encode(alt.X, field),
-                alt.Y("score:Q", title=score_label, scale=alt.Scale(zero=False)),
+                value_axis("score", score_label),
                 alt.Color("colour:N", scale=None),
                 tooltip=[
                     trial_tooltip(),

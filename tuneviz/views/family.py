@@ -77,5 +77,5 @@ def _draw(score_label: str, height: int) -> alt.LayerChart:
         .mark_point(shape="cross", angle=45, filled=True, color=RED, size=150, opacity=1)
         .transform_calculate(outcome="'Failed'")
         .encode(tooltip=[*about, alt.Tooltip("outcome:N", title="Outcome")]),
-        while_empty("nodes", "No results yet"),
+        while_empty("nodes", "No scores yet"),
     ).properties(width=WIDTH, height=height, description="The family tree of the trials")

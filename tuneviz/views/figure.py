@@ -73,6 +73,12 @@ def steps_axis(ticks: int = 8) -> alt.X:
     return alt.X("steps:Q", title="Training steps", axis=counting_axis(ticks))
 
 
+def value_axis(field: str, title: str) -> alt.Y:
+    # Left to itself, Vega rounds the label of a lone value to a whole number.
+    axis = alt.Axis(format=",.7~g")
+    return alt.Y(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(zero=False, padding=10))
+
+
 def counting_axis(ticks: int) -> alt.Axis:
     label = "format(datum.value, datum.value < 1000 ? '~g' : '~s')"
     return alt.Axis(labelExpr=label, tickCount=ticks, grid=False)

@@ -128,5 +128,5 @@ def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
         posts.mark_text(fontWeight=600, limit=alt.ExprRef(f"width / {len(titles)} - 8")).encode(
             y=alt.YDatum(1.09, **heights), text="text:N"
         ),
-        while_empty("vertices", "No results yet"),
+        while_empty("vertices", "No scores yet").encode(y=alt.YDatum(0.75, **heights)),
     ).properties(width=WIDTH, height=320, description="Parallel coordinates of settings and score")

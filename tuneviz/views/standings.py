@@ -30,11 +30,11 @@ def leaders(history: History, picked: int | None = None) -> pd.DataFrame:
     rows = history.results.loc[best.index]
     places = pd.Series(history.latest.index, index=history.latest.trial)[best.trial]
     latest = history.results.loc[places].set_axis(best.index)
+    progress = [("Latest", latest.score.map(score_text)), ("Steps", latest.steps.map(count_text))]
     columns = [
         ("Rank", best["rank"].map(str)),
         ("Best", best.score.map(score_text)),
-        ("Latest", latest.score.map(score_text)),
-        ("Steps", latest.steps.map(count_text)),
+        *([] if history.scored_once else progress),
         *([("Elo", latest.elo.map("{:.0f}".format))] if "elo" in history.metrics else []),
         *((axis.title, axis.texts(rows)) for axis in history.axes),
     ]
@@ -113,7 +113,7 @@ def _draw_leaderboard(score_label: str, n_rows: int) -> alt.LayerChart:
             alt.Tooltip("score:Q", title="Score", format=".4~g"),
         )
     )
-    return alt.layer(bars, while_empty("leaders", "No results yet")).properties(
+    return alt.layer(bars, while_empty("leaders", "No scores yet")).properties(
         width=WIDTH, height=40 + 22 * n_rows, description="The leading trials"
     )
 

@@ -29,7 +29,7 @@ def count_text(count: float) -> str:
     for size, suffix in (1e9, "B"), (1e6, "M"), (1e3, "k"):
         if count >= size * 0.9995:
             return f"{count / size:.3g}{suffix}"
-    return f"{count:.0f}"
+    return f"{count:.0f}" if count >= 10 else f"{count:.2g}"
 
 
 def duration_text(seconds: float) -> str:

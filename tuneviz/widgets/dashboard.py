@@ -179,10 +179,10 @@ class Dashboard(Page):
         self._title.value = status.title_html(
             self.study.folder.name, repr(experiment.method).removesuffix("()"), progress
         )
-        self._figures.value = status.figures_html(
-            progress, winner and winner.trial, experiment.score_label
-        )
-        self._trouble.warn(progress.error or "")
+        self._figures.value = status.figures_html(progress, winner and winner.trial, experiment)
+        error = progress.error or ""
+        # The table of failures has the traceback.
+        self._trouble.warn(error.partition("\n")[0] if progress.segments_failed else error)
         self._notices.say("\n".join(progress.notices[-3:]))
         show_if(progress.status == "running", self._stop)
         show_if(progress.status in ("stopped", "failed"), self._resume)

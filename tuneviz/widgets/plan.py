@@ -20,7 +20,9 @@ _SUBJECTS = {"toy_mdp": "the toy problem", "gymnasium": "Gymnasium", "trainer": 
 def plan_html(experiment: Experiment, resources: Mapping[str, Any], n_bars: int) -> str:
     workers = resources.get("workers") or default_workers()
     cost = estimate(experiment, workers, n_bars)
-    details = [counted(cost.n_trials, "trial"), f"{count_text(cost.steps)} steps"]
+    details = [counted(cost.n_trials, "trial")]
+    if not experiment.strategy:
+        details.append(f"{count_text(cost.steps)} steps")
     if cost.seconds and cost.disk_bytes:
         time = duration_text(float(f"{cost.seconds:.2g}"))
         details.append(f"roughly {time} on {counted(workers, 'CPU worker')}")

@@ -12,11 +12,11 @@ from tuneviz.widgets.form import Form
 from tuneviz.widgets.parts import Note, button, card, make, on_edit, plain, row, set_class, show_if
 
 _GROUPS = {
+    "": ("Your settings", ""),
     "trainer": ("Learner", "How the agent learns"),
     "policy": ("Network", "What turns observations into actions"),
     "env": ("Environment", "The problem, as the agent meets it in training"),
     "evaluation": ("Score", "The same for every trial"),
-    "": ("Your settings", ""),
 }
 
 
@@ -45,7 +45,7 @@ class SpaceStep(ipywidgets.Box):
             self._preset_row,
             row(self._filter, self._all),
             self._none_found,
-            hint="Give any setting a range or choices, or start from a preset.",
+            hint="Give any setting a range or choices.",
         )
         super().__init__([top, *self._cards.values()], **plain(ipywidgets.Box, "tv-column"))
         on_edit(self._filter, self.sync)

@@ -3,6 +3,7 @@
 from collections import Counter
 from html import escape
 
+from tuneviz.study.experiment import Experiment
 from tuneviz.study.progress import Progress
 from tuneviz.views.wording import count_text, duration_text, score_text
 
@@ -18,18 +19,24 @@ def title_html(name: str, about: str, progress: Progress) -> str:
     )
 
 
-def figures_html(progress: Progress, best_trial: int | None, score_label: str) -> str:
-    best, speed = progress.best_score, progress.steps_per_second
+def figures_html(progress: Progress, best_trial: int | None, experiment: Experiment) -> str:
+    # A strategy does not train, and each of its backtests is booked as one trial's steps.
+    unit, size = ("Backtests", experiment.trial_steps) if experiment.strategy else ("Steps", 1)
+    best, speed = progress.best_score, progress.steps_per_second / size
     workers = Counter(progress.devices).items()
     tiles = [
         (
             "Best score" + ("" if best_trial is None else f", trial {best_trial}"),
             _UNKNOWN if best is None else score_text(best),
-            score_label,
+            experiment.score_label,
         ),
-        ("Steps", count_text(progress.steps_done), f"of {count_text(progress.steps_planned)}"),
         (
-            "Steps per second",
+            unit,
+            count_text(progress.steps_done / size),
+            f"of {count_text(progress.steps_planned / size)}",
+        ),
+        (
+            f"{unit} per second",
             count_text(speed) if speed else _UNKNOWN,
             ", ".join(f"{count} \N{MULTIPLICATION SIGN} {device}" for device, count in workers),
         ),

@@ -19,12 +19,11 @@ from tuneviz.widgets.typed_text import parse_number
 class BudgetControl(ipywidgets.Box):
     def __init__(self, study: Study, on_done: Callable[[], None]) -> None:
         self._study, self._on_done = study, on_done
-        self._steps = make(
-            ipywidgets.Text,
-            description="More steps per trial",
-            value=f"{study.experiment.steps // 2 or 1}",
-        )
-        self._trials = make(ipywidgets.Text, description="More trials", value="0")
+        experiment = study.experiment
+        steps, trials = (0, 10) if experiment.strategy else (experiment.steps // 2 or 1, 0)
+        self._steps = make(ipywidgets.Text, description="More steps per trial", value=f"{steps:,}")
+        self._trials = make(ipywidgets.Text, description="More trials", value=f"{trials}")
+        show_if(steps, self._steps)
         self._note = Note()
         controls = row(self._steps, self._trials, button("Add", self._add, "tv-primary tv-urgent"))
         super().__init__([controls, self._note], **plain(ipywidgets.Box, "tv-column tv-panel"))
