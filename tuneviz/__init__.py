@@ -12,6 +12,7 @@ _HOMES = {
     "LogUniform": "settings.distributions",
     "PBT": "search.methods",
     "Random": "search.methods",
+    "Replay": "search.methods",
     "Study": "study.study",
     "TPE": "search.methods",
     "TradingEnv": "envs.gymnasium_export",
@@ -23,6 +24,7 @@ _HOMES = {
     "from_btgym": "study.btgym",
     "load_agent": "agents.agent",
     "read_bars": "market.reading",
+    "run_script": "study.export_command",
     "simulate": "envs.simulate",
 }
 __all__ = list(_HOMES)

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import tuneviz as tv
+from tuneviz.agents.runner import Runner
 from tuneviz.market.samples import sine
+from tuneviz.search.events import Segment, SegmentId
 
 
 class Counter:
@@ -69,6 +71,16 @@ def test_a_trainers_fault_becomes_the_results_error(train, evaluate, error):
     result, state = train({"rate": 1}, trainer=type("Faulty", (Counter,), {"evaluate": evaluate}))
     assert (result.score, state) == (None, None)
     assert error in result.error.splitlines()[0]
+
+
+def test_a_match_result_outside_zero_to_one_is_refused(train):
+    _, state = train({"rate": 1}, trainer=Counter)
+    sore_loser = type("SoreLoser", (Counter,), {"match": lambda self, other, rng: -1})
+    job = tv.Experiment(settings={"rate": 1}, method=tv.Random(1), trainer=sore_loser).job(None)
+    result, _ = Runner(job).run(
+        Segment(id=SegmentId(0, 0), point={}, steps=1, seed=0), None, [state]
+    )
+    assert "`match` returned -1" in result.error
 
 
 def test_a_strategy_is_scored_on_validation_by_its_params_and_the_evaluations_costs(train):

@@ -58,10 +58,19 @@ def run_own_trainer(
     return Outcome(
         score=float(parts.mean()),
         parts=tuple(parts.ravel().tolist()) if parts.ndim else (),
-        matches=tuple(float(trainer.match(build(other), rng)) for other in opponents),
+        matches=tuple(_match_result(trainer.match(build(other), rng)) for other in opponents),
         metrics={str(name): float(value) for name, value in metrics if isinstance(value, Real)},
         state=trained,
     )
+
+
+def _match_result(result: Any) -> float:
+    if not (isinstance(result, Real | np.bool_) and 0 <= float(result) <= 1):
+        raise TunevizError(
+            f"The trainer's `match` returned {result!r}; use 1 for a win, 0.5 for a draw and 0 "
+            "for a loss."
+        )
+    return float(result)
 
 
 def _pack(state: Any) -> State:

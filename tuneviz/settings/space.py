@@ -124,11 +124,14 @@ class Space:
 
     def sample(self, rng: "Generator") -> Point:
         """Draw a valid point."""
+        problems = set()
         for _ in range(MAX_DRAWS):
             point = self.draw(lambda _, distribution: distribution.sample(rng))
             if not (problem := self.problem(point)):
                 return point
-        raise TunevizError(f"None of {MAX_DRAWS} draws from the space was valid. {problem}")
+            problems.add(problem)
+        others = f" None of {MAX_DRAWS:,} other draws was valid either." * (len(problems) > 1)
+        raise TunevizError(f"{problem}{others}")
 
     def _add(self, name: str, value: Any) -> None:
         field = self.field(name)
