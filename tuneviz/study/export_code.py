@@ -201,7 +201,7 @@ def _is_own(name: str) -> bool:
         # Not yet imported, so judge a stand-in that has the same file.
         module = ModuleType(top)
         module.__file__ = getattr(find_spec(top), "origin", None)
-    return name == "__main__" or trust._is_own(module.__name__, module)
+    return name == "__main__" or trust.is_own_module(module.__name__, module)
 
 
 def _alias(name: str, bound_as: str) -> str:
