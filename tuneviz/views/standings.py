@@ -18,7 +18,7 @@ _HOW = {
     "perturb": "perturbed",
     "noise": "jittered",
     "resample": "drawn afresh",
-    "bayes": "proposed by Optuna",
+    "bayes": "by Optuna",
     "edit": "your edit",
 }
 
