@@ -44,10 +44,18 @@ class Sleeper:
         self.position = float(state["position"])
 
 
+def busy_share(rows, workers, since):
+    seconds = (rows.end.clip(lower=since) - rows.start.clip(lower=since)).sum()
+    return seconds / (workers * (rows.end.max() - since))
+
+
 def report(name, rows, workers):
-    busy = (rows.end - rows.start).sum() / (workers * (rows.end.max() - rows.start.min()))
+    firsts = rows.groupby("process").start.min().nsmallest(workers)
     print(
-        f"{name:48} {busy:4.0%} busy, {len(rows):4} segments, {rows.process.nunique():2} processes",
+        f"{name:42} {busy_share(rows, workers, firsts.min()):4.0%} busy "
+        f"({busy_share(rows, workers, firsts.max()):4.0%} after the last worker's start, "
+        f"{firsts.max() - firsts.min():4.1f} s in), {len(rows):4} segments, "
+        f"{rows.process.nunique():2} processes",
         flush=True,
     )
 

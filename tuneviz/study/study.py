@@ -226,7 +226,7 @@ class Study:
         return _module("study.report").write_report(self, path, **options)
 
     def export(self, path: Folder, **options: Any) -> Any:
-        """Write the experiment (.py, .ipynb, .yaml) or the results (.csv, .parquet, .tensorboard)."""
+        """Write the experiment (.py, .ipynb, .yaml) or results (.csv, .parquet, .tensorboard)."""
         return _module("study.export").export_study(self, path, **options)
 
     @property
