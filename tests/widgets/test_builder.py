@@ -34,7 +34,7 @@ def open_at(use):
 
 def test_the_app_opens_ready_to_start_without_importing_anything_heavy():
     check = (
-        "import sys, tuneviz as tv; app = tv.explore(); assert app.experiment == tv.Experiment();"
+        "import sys, tuneviz as tv; app = tv.explore(); assert app.experiment.space.searched;"
         "assert not {'ray', 'tensorflow', 'altair', 'optuna'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
@@ -97,7 +97,7 @@ def test_the_form_follows_the_kind_and_remembers_what_it_set_aside(open_at):
     assert not user.has("Entropy bonus")
     assert "trainer.model_beta" not in app.experiment.settings
     user.enter("Learner", "ppo")
-    assert app.experiment == tv.Experiment()
+    assert app.experiment.settings == tv.Experiment().settings
 
 
 def test_the_filter_finds_settings_that_are_not_common(open_at):
@@ -158,6 +158,13 @@ def test_files_are_offered_and_a_bad_one_is_explained(use):
     assert "250 bars" in user.html
     assert (app.experiment.data, app.experiment.data_options) == ("wave.csv", {"resample": "2min"})
     assert app.experiment.settings["evaluation.validation_start"] == 0.5
+
+
+def test_other_bars_get_the_usual_budget_in_place_of_the_demos(open_at):
+    app, user = open_at("Data")
+    assert app.experiment.steps < tv.Experiment().steps
+    user.enter("Bars", "sample:stock")
+    assert app.experiment == tv.Experiment("sample:stock")
 
 
 def test_a_dataframe_stays_on_offer_after_trying_a_sample(open_at):

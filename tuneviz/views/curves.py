@@ -91,7 +91,7 @@ def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
     )
     points = table("points").encode(x, y, colour)
     copies = table("copies").encode(x, y, colour)
-    few = "length(data('points')) < 500"
+    size = "clamp(3600 / length(data('points')), 8, 36)"
     value = alt.Tooltip("value:Q", title="Value", format=".4~g")
     return alt.layer(
         table("ancestry")
@@ -105,7 +105,7 @@ def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
             x2="start_steps:Q", y2="start_value:Q"
         ),
         points.mark_circle(
-            size=alt.ExprRef(f"{few} ? 36 : 8"), opacity=by_pick(1, 0.25, 1), cursor="pointer"
+            size=alt.ExprRef(size), opacity=by_pick(1, 0.25, 1), cursor="pointer"
         ).encode(
             tooltip=[
                 trial_tooltip(),
@@ -117,7 +117,7 @@ def _draw(title: str, keys: tuple[str, ...], along: str) -> alt.LayerChart:
         copies.mark_point(
             shape="diamond",
             filled=True,
-            size=alt.ExprRef(f"{few} ? 150 : 30"),
+            size=alt.ExprRef(f"4 * {size}"),
             opacity=by_pick(1, 0.25, 1),
             cursor="pointer",
         ).encode(

@@ -39,7 +39,7 @@ def _draw(score_label: str, height: int) -> alt.LayerChart:
         axis=alt.Axis(tickMinStep=1, format="d", grid=False, ticks=False, tickCount=height // 26),
     )
     nodes = table("nodes").encode(x, lane)
-    size = f"length(data('nodes')) < 300 ? 170 : {MAX_NODES * 15} / length(data('nodes'))"
+    size = "clamp(22000 / length(data('nodes')), 12, 170)"
     about = [trial_tooltip(), alt.Tooltip("segment:Q", title="Segment")]
     return alt.layer(
         table("ancestry")

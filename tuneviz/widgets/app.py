@@ -13,7 +13,7 @@ from tuneviz.study.experiment import Experiment
 from tuneviz.study.study import Study
 from tuneviz.widgets import parts, plan
 from tuneviz.widgets.data_step import DataStep
-from tuneviz.widgets.draft import Draft
+from tuneviz.widgets.draft import DEMO, Draft
 from tuneviz.widgets.export_control import EXPERIMENT_FORMATS, ExportControl
 from tuneviz.widgets.method_step import MethodStep
 from tuneviz.widgets.page import Page
@@ -43,7 +43,7 @@ def explore(data: Any = None, folder: str | os.PathLike[str] = "studies") -> "Ap
         folder: Each study gets a new folder inside this one.
     """
     if not isinstance(data, Experiment):
-        data = Experiment() if data is None else Experiment(data)
+        data = Experiment(**DEMO) if data is None else Experiment(data)
     return App(data, Path(folder).expanduser())
 
 

@@ -22,6 +22,9 @@ from tuneviz.widgets.typed_text import Unreadable
 
 _USUAL = attrs.fields(Experiment)
 
+DEMO: dict[str, Any] = {"data": "sample:trends", "steps": 307_200, "segment_steps": 12_800}
+"""The sample is mostly learned within one usual segment, so shorter ones show the climb."""
+
 
 @attrs.frozen
 class Budget:
@@ -103,9 +106,19 @@ class Draft:
             "budget": {name: getattr(experiment, name) for name in fields_of(Budget)},
             self.method: attrs.asdict(experiment.method, recurse=False),
         }
-        self.set_data(experiment.data)
+        self._use(experiment.data)
 
     def set_data(self, data: Any) -> None:
+        """Change the data. Other bars get the usual budget, if the demo's was left as it was."""
+        budget = self.values["budget"]
+        is_demo = (
+            isinstance(self.data, str) and DEMO.items() <= {"data": self.data, **budget}.items()
+        )
+        if is_demo:
+            del budget["steps"], budget["segment_steps"]
+        self._use(data)
+
+    def _use(self, data: Any) -> None:
         self.data = data
         self._bars: pd.DataFrame | TunevizError | None = None
         self._changed()
