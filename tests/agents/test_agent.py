@@ -286,8 +286,18 @@ def test_a_trade_is_a_spell_on_one_side():
 # Saving
 
 
+class Stretch(bt.Indicator):
+    lines = ("stretch",)
+    params = (("period", 12),)
+
+    def __init__(self):
+        self.lines.stretch = self.data.close / bt.indicators.EMA(period=self.p.period)
+
+
 def test_a_saved_agent_makes_the_same_trades_in_a_fresh_process(tmp_path):
-    agent = make_agent({"policy.kind": "lstm", "env.skip_frame": 4}, {**LONG_MEMORY, "m": "mood"})
+    agent = make_agent(
+        {"policy.kind": "lstm", "env.skip_frame": 4}, {**LONG_MEMORY, "m": "mood", "own": Stretch}
+    )
     agent.save(tmp_path / "agent")
     BARS.to_parquet(tmp_path / "bars.parquet")
     script = (

@@ -11,7 +11,7 @@ import tuneviz as tv
 from benchmarks.calibration import drive, tune_here
 from tuneviz.market.samples import trends
 from tuneviz.study.retraining import Retraining, retrainings
-from tuneviz.study.verdict import unsealings
+from tuneviz.study.verdict import is_judged, unsealings
 
 BARS = trends(6000, strength=0.5)
 TEST_START = 4800
@@ -85,8 +85,10 @@ def test_a_second_look_is_recorded_and_said(study):
 def test_a_new_winner_after_more_budget_meets_a_higher_bar(launches, tmp_path):
     study = tune_here(experiment(steps=1280, method=tv.Random(1)), tmp_path)
     first = study.verdict(cross_check=False)
+    assert is_judged(study)
     study.add_budget(steps=25_600)
-    second = drive(study).verdict(cross_check=False)
+    assert not is_judged(drive(study))
+    second = study.verdict(cross_check=False)
     assert second.winner != first.winner
     assert second.ruling.threshold == first.ruling.threshold / 2
     assert "2 different winners" in str(second)

@@ -19,7 +19,7 @@ from tuneviz.study.retraining import require_bars, root_study, walk_forward
 from tuneviz.study.study import Study
 from tuneviz.study.winner import agent_of, winning_segment
 
-__all__ = ["unsealings", "verdict", "walk_forward"]
+__all__ = ["is_judged", "unsealings", "verdict", "walk_forward"]
 
 UNSEALING = "unsealing"
 
@@ -58,7 +58,7 @@ def verdict(study: Study, *, trust: bool = False, cross_check: bool = True) -> V
         selection=selection,
         backtrader_gap=gap,
         looks=len(looks),
-        n_winners=len({(look["study"], look["trial"], look["segment"]) for look in looks}),
+        n_winners=len(set(map(_winner_of, looks))),
     )
 
 
@@ -67,11 +67,25 @@ def unsealings(study: Study) -> list[dict[str, Any]]:
     return root_study(study).records(UNSEALING)
 
 
+def is_judged(study: Study) -> bool:
+    """Whether the present winner has had a verdict, so that another would reveal nothing."""
+    winner = (_place(study), *study.winner())
+    return any(_winner_of(look) == winner for look in unsealings(study))
+
+
+def _place(study: Study) -> str:
+    return study.folder.relative_to(root_study(study).folder).as_posix()
+
+
+def _winner_of(look: dict[str, Any]) -> tuple[str, int, int]:
+    return look["study"], look["trial"], look["segment"]
+
+
 def _record_look(study: Study, segment: Segment, n_checkpoints: int) -> list[dict[str, Any]]:
     root = root_study(study)
     look = {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "study": study.folder.relative_to(root.folder).as_posix(),
+        "study": _place(study),
         **segment.id._asdict(),
         "checkpoints": n_checkpoints,
     }

@@ -8,13 +8,11 @@ from pathlib import Path
 import ipywidgets
 
 from tuneviz.errors import TunevizError
-from tuneviz.study.report import write_report
 from tuneviz.study.retraining import Retraining, has_bars, retrainings
 from tuneviz.study.study import Study
-from tuneviz.study.verdict import unsealings
+from tuneviz.study.verdict import is_judged, unsealings
 from tuneviz.views.performance import verdict_figures
 from tuneviz.views.report import verdict_html
-from tuneviz.views.wording import counted
 from tuneviz.widgets.live_chart import LiveChart
 from tuneviz.widgets.parts import (
     Note,
@@ -48,16 +46,19 @@ class ResultsStep(ipywidgets.Box):
 class _VerdictCard(ipywidgets.Box):
     def __init__(self, study: Study) -> None:
         self._study, self._note, self._body = study, Note(), column()
-        n_looks = len(unsealings(study))
-        label = "Look again" if n_looks else "Unseal the test period"
-        self._unseal = button(label, self._show_verdict, "tv-primary")
-        about = Note(
-            f"The test period has been unsealed {counted(n_looks, 'time')} already."
-            if n_looks
-            else "The test bars have had no part in training or in choosing the winner. They are "
-            "a fair test only once, so finish tuning first."
+        label = "Unseal the test period"
+        about = (
+            "The test bars have had no part in training or in choosing the winner. They are a fair "
+            "test only once, so finish tuning first."
         )
-        self._offer = row(self._unseal, about)
+        if is_judged(study):
+            label, about = "Look again", "This winner has had its verdict, which will not change."
+        elif unsealings(study):
+            label = "Test the new winner"
+            about = (
+                "Another winner has been tried on the test bars, so this one faces a higher bar."
+            )
+        self._offer = row(button(label, self._show_verdict, "tv-primary"), Note(about))
         children = heading("Is the winner real?"), self._offer, self._note, self._body
         super().__init__(children, **plain(ipywidgets.Box, "tv-column tv-card"))
 
@@ -150,7 +151,7 @@ def _take_away_card(study: Study) -> ipywidgets.Box:
         return f"Saved. Open it with `tv.load_agent({str(folder)!r})`."
 
     def report(path: str) -> str:
-        return f"Wrote `{write_report(study, path, verdict=bool(unsealings(study)))}`."
+        return f"Wrote `{study.report(path, verdict=is_judged(study))}`."
 
     def writer(label: str, what: str, path: str, write: Callable[[str], str]) -> ipywidgets.Box:
         field = make(ipywidgets.Text, "tv-wide", description=what, value=path)
@@ -165,5 +166,5 @@ def _take_away_card(study: Study) -> ipywidgets.Box:
     rows = [writer("Write the report", "HTML file", f"{name}.html", report)]
     if study.experiment.problem == "trading":
         rows.insert(0, writer("Save the agent", "Folder", f"{name}-agent", save_agent))
-    hint = "The report holds the verdict once the test period is unsealed." * has_bars(study)
+    hint = "The report holds the verdict once this winner has had one." * has_bars(study)
     return card("Take it away", *rows, note, hint=hint)
