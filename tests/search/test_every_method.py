@@ -71,6 +71,16 @@ def test_a_study_in_which_everything_fails_ends(simulate, failing, method):
     assert study.search.needed_states() == set()
 
 
+@each_of(EVERY)
+@pytest.mark.filterwarnings("ignore:overflow:RuntimeWarning:scipy")
+def test_huge_scores_break_nothing(simulate, method):
+    def diverge(segment, _):
+        score = -(10.0 ** (segment.seed % 300))
+        return None, {"score": score, "parts": (score / 2, score * 1.5)}
+
+    assert max(simulate(method, train=diverge).run().ends.values()) >= 50
+
+
 @each_of([Random(1), TPE(1), PBT(1), PBT(1, selection="elo"), PBT(1, selection="ttest")])
 def test_a_lone_trial_trains_to_the_end(simulate, method):
     assert simulate(method).run().ends == {0: 50}

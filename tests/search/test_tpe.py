@@ -1,5 +1,6 @@
 """Optuna's proposals and the early stopping of weak trials."""
 
+import logging
 from collections import Counter
 
 import numpy as np
@@ -88,6 +89,15 @@ def test_sampler_options_reach_the_sampler(simulate):
 def test_a_sampler_that_cannot_run_is_refused_beforehand(simulate, options, message):
     with pytest.raises(TunevizError, match=message):
         simulate(TPE(**options))
+
+
+def test_optuna_says_nothing_and_keeps_the_users_verbosity(simulate, tmp_path, caplog):
+    logger = logging.getLogger("optuna")
+    logger.addHandler(caplog.handler)
+    simulate(TPE(4, sampler="qmc"), folder=tmp_path).run()
+    logger.removeHandler(caplog.handler)
+    assert not caplog.records
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO
 
 
 def test_proposals_stay_good_when_old_trials_are_forgotten(simulate, monkeypatch):

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import optuna
@@ -31,7 +31,17 @@ SAMPLERS: dict[str, Any] = {
     if name.endswith("Sampler") and not name.startswith(("Base", "PartialFixed"))
 }
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Silence Optuna for a moment only, since the notebook may use it too."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 class Advisor:
@@ -85,7 +95,7 @@ class Advisor:
         def choose(name: str, distribution: Distribution) -> Any:
             return fixed[name] if name in fixed else _suggest(asked, name, distribution)
 
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             asked = self._study.ask()
             return asked, self._space.draw(choose)
 
@@ -93,14 +103,14 @@ class Advisor:
         # Samplers ignore a failed trial and would propose it again, but avoid a pruned one.
         state = TrialState.PRUNED if score is None else TrialState.COMPLETE
         # A sampler that has tried everything calls `study.stop`, which raises outside `optimize`.
-        with contextlib.suppress(RuntimeError):
+        with quietly(), contextlib.suppress(RuntimeError):
             self._study.tell(number, score, state)
 
     def _new_study(self) -> optuna.Study:
         seed = seed_at(self._seed, Purpose.PROPOSE, self._n_proposals)
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             sampler = self._sampler_class(**{"seed": seed} | self._options)
-        return optuna.create_study(direction="maximize", sampler=sampler)
+            return optuna.create_study(direction="maximize", sampler=sampler)
 
     def _forget_old(self) -> None:
         trials = self._study.get_trials(deepcopy=False)

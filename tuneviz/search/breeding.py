@@ -130,10 +130,12 @@ class Breeder:
 
 def relative_gains(states: list[Checkpoint]) -> dict[int, float]:
     """Return each trial's last gain, less what is usual from its starting score, in deviations."""
-    before = np.array([each.scores[-2] if len(each.scores) > 1 else 0.0 for each in states])
-    gains = np.array([each.scores[-1] for each in states]) - before
+    scores = np.array([(0.0, *each.scores)[-2:] for each in states])
+    # A diverging member can score so much that squares overflow; this scaling rounds nothing.
+    before, after = np.ldexp(scores, -np.frexp(np.abs(scores).max())[1]).T
+    gains = after - before
     before, gains = before - before.mean(), gains - gains.mean()
-    if len(states) > 2 and before.any():
+    if len(states) > 2 and before @ before:
         gains -= before * (before @ gains) / (before @ before)
     gains /= gains.std() or 1.0
     return {each.id.trial: float(gain) for each, gain in zip(states, gains, strict=True)}

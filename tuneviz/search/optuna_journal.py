@@ -7,7 +7,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
-from tuneviz.search.advisor import frozen_trial
+from tuneviz.search.advisor import frozen_trial, quietly
 from tuneviz.search.trials import Trial
 from tuneviz.settings.space import Space
 
@@ -43,6 +43,7 @@ class OptunaJournal:
         self._study.add_trials(each for number, each in trials.items() if number not in numbers)
         return {number: trials[number].intermediate_values for number in numbers}
 
+    @quietly()
     def _new_study(self) -> optuna.Study:
         for stale in self._path, self._path.with_name(f"{FILE_NAME}.lock"):
             stale.unlink(missing_ok=True)
