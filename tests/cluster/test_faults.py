@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -56,7 +57,7 @@ def test_trials_that_raise_hang_or_die_fail_alone(walk, tmp_path):
     assert last.steps["none"] == 3
     assert last.error["raise"].startswith("ValueError: Out of ideas")
     assert "counts as hung" in last.error["hang"]
-    assert "died 3 times" in last.error["die"]
+    assert re.search("died 3 times.*worker process has died", last.error["die"])
 
 
 def test_a_running_study_is_steered_with_level_memory_and_no_restart(walk, until, tmp_path):

@@ -3,6 +3,7 @@ import os
 import sys
 import tempfile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +11,7 @@ import tuneviz as tv
 from tuneviz.cluster import scratch
 from tuneviz.cluster.dispatch import Dispatcher
 from tuneviz.cluster.placement import Placement
+from tuneviz.cluster.ray_private import treat_losses_as_deaths
 from tuneviz.search.events import Segment, SegmentId
 from tuneviz.study.sizing import Resources
 
@@ -58,6 +60,20 @@ def test_workers_share_what_there_is(asked, nodes, gpus_per_worker, n_workers):
 def test_more_gpus_than_there_are_is_an_error(node, message):
     with pytest.raises(tv.TunevizError, match=message):
         Placement.plan(Resources(workers=4, gpus_per_worker=0.5), [node])
+
+
+def test_tune_takes_a_worker_that_ray_killed_for_its_memory_as_dead(monkeypatch):
+    from ray.air.execution._internal.actor_manager import RayActorManager
+    from ray.exceptions import OutOfMemoryError, RayActorError
+
+    # This restores the original afterwards.
+    monkeypatch.setattr(RayActorManager, "_actor_task_failed", RayActorManager._actor_task_failed)
+    treat_losses_as_deaths()
+    task = Mock()
+    RayActorManager._actor_task_failed(Mock(), task, OutOfMemoryError("Low on memory.\nDetails"))
+    error = task._on_error.call_args.args[1]
+    assert isinstance(error, RayActorError)
+    assert str(error) == "Low on memory."
 
 
 def test_a_node_with_another_version_is_named():

@@ -30,7 +30,6 @@ from tuneviz.study.sizing import MAX_STANDBY_WORKERS, Resources
 
 MAX_FALSE_STARTS = 5
 """Workers in a row, for each one wanted, that may die before they are ready."""
-MAX_RESTARTS = 5
 SURVEY_SECONDS = 1.0
 
 
@@ -56,7 +55,6 @@ class Pool(FIFOScheduler):
         self._members: dict[str, Member | None] = {}
         """By Tune's trial id; None while a worker is starting."""
         self._false_starts = 0
-        self.n_results = 0
         if not standby:
             shift.has_order.wait()
             self._take_order()
@@ -91,7 +89,6 @@ class Pool(FIFOScheduler):
             if member.is_dismissed:  # it finished just as it was being killed
                 del self._members[trial.trial_id]
                 return self.STOP
-            self.n_results += 1
             self._crew.receive(member, message)
         return self.NOOP
 
@@ -116,20 +113,13 @@ class Pool(FIFOScheduler):
             self._survey()
         self._take_order()
         if crew := self._crew:
-            if crew.work(
-                self._ready(), self._n_workers, partial(ray_private.step, tune_controller)
-            ):
+            step = partial(ray_private.step, tune_controller)
+            if crew.work(self._ready(), self._n_workers, step):
                 raise _Leave
             crew.show(self._ready(), self._waiting_for())
         elif all(self._members.values()):
             # With nothing to wait for, Tune would spin.
             self._shift.has_order.wait(0.5)
-
-    def forget_workers(self, cause: str) -> None:
-        if self._crew:
-            for member in self._ready():
-                self._crew.lose(member, cause)
-        self._members.clear()
 
     def _take_order(self) -> None:
         if not self._crew and self._shift.has_order.is_set() and (order := self._shift.order):
@@ -176,29 +166,20 @@ class WorkerSearcher(Searcher):
 def run_pool(shift: Shift, asked: Resources, scratch: Path, *, standby: bool) -> None:
     """Return once the study is over."""
     pool = Pool(shift, asked, standby)
-    restarts = 0
-    while True:
-        n_results = pool.n_results
-        try:
-            tune.run(
-                Worker,
-                search_alg=WorkerSearcher(pool),
-                scheduler=pool,
-                num_samples=-1,
-                storage_path=str(scratch),
-                name="workers",
-                verbose=0,
-            )
-        except _Leave as leave:
-            if leave.__cause__:
-                raise leave.__cause__ from leave.__cause__.__cause__
-            return
-        except RuntimeError as error:
-            # Tune gives up over a result lost with its node, or a worker killed for its memory.
-            restarts = 1 if pool.n_results > n_results else restarts + 1
-            if not isinstance(error.__cause__, ray.exceptions.RayError) or restarts > MAX_RESTARTS:
-                raise
-            pool.forget_workers(str(error.__cause__))
+    ray_private.treat_losses_as_deaths()
+    try:
+        tune.run(
+            Worker,
+            search_alg=WorkerSearcher(pool),
+            scheduler=pool,
+            num_samples=-1,
+            storage_path=str(scratch),
+            name="workers",
+            verbose=0,
+        )
+    except _Leave as leave:
+        if error := leave.__cause__:
+            raise error from error.__cause__
 
 
 def _nodes() -> list[Node]:
@@ -206,5 +187,4 @@ def _nodes() -> list[Node]:
 
 
 def _last_words(trial: Any) -> str:
-    lines = str(trial.get_pickled_error() or "no cause is known").strip().splitlines()
-    return lines[-1][:300]
+    return Path(trial.error_file).read_text().strip().splitlines()[-1][:300]

@@ -16,6 +16,22 @@ def start_lean() -> None:
         setattr(Node, name, lambda *_, **__: None)
 
 
+def treat_losses_as_deaths() -> None:
+    """Have Tune replace a worker that Ray killed for its memory, or whose result was lost with
+    its node. Tune knows neither error, and would give up the whole run."""
+    from ray.air.execution._internal.actor_manager import RayActorManager
+    from ray.exceptions import RayActorError, RayTaskError
+
+    original = RayActorManager._actor_task_failed
+
+    def task_failed(self: Any, tracked_actor_task: Any, exception: Exception) -> None:
+        if not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayActorError(error_msg=str(exception).partition("\n")[0])
+        original(self, tracked_actor_task, exception)
+
+    RayActorManager._actor_task_failed = task_failed
+
+
 def actor_of(trial: Any) -> Any:
     return trial.temporary_state.ray_actor
 

@@ -22,7 +22,8 @@ class FailureWatch:
             return
         self.first_error = self.first_error or result.error
         self._n_failed += 1
-        self._causes.add(re.sub(r"0x[\da-f]+|-?\d[\d.e+-]*", "#", result.error))
+        # Numbers and ids differ among failures that have one cause.
+        self._causes.add(re.sub(r"-?\w*\d[\w.+-]*", "#", result.error))
         for name, value in segment.point.items():
             self._values[name].add(value)
 
