@@ -80,9 +80,10 @@ def test_closing_frees_every_widget(tmp_path):
 
 
 def test_the_selection_is_the_picked_trial_or_what_the_brushes_hold(use, tmp_path):
-    study = Recorder(tmp_path / "study", climbing(method=tv.Random(20), segments=2)).record()
-    dashboard = Dashboard(study)
+    recorder = Recorder(tmp_path / "study", climbing(method=tv.Random(20), segments=2))
+    dashboard = Dashboard(recorder.study)
     use(dashboard)
+    study = recorder.record()
     assert dashboard.selection.empty
     dashboard._views.curves.trial = 3
     assert dashboard.trial == 3

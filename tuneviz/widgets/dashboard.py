@@ -103,6 +103,7 @@ class Dashboard(Page):
     @property
     def selection(self) -> pd.DataFrame:
         """The results inside the brushes, or else those of the selected trial."""
+        self.refresh()
         history, brushes = self._history, self._views.parallel.brushes
         if brushes:
             return brushed(history, brushes)

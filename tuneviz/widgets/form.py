@@ -23,7 +23,7 @@ class Form(ipywidgets.Box):
         draft = self._draft
         made = {(row.name, row.field): row for row in self._rows}
         rows = [
-            made.pop((name, field), None) or self._row(section, name, field)
+            made.pop((name, field)) if (name, field) in made else self._row(section, name, field)
             for name, field in sorted(
                 draft.fields(section).items(), key=lambda item: not item[1].common
             )
