@@ -122,7 +122,11 @@ def test_the_script_computes_the_same_features(notebook, cells, tmp_path):
     experiment = notebook(cells)
     experiment.export(script := tmp_path / "out/tune.py")
     assert "my_features" not in script.read_text()
-    assert runpy.run_path(script, run_name=__name__)["experiment"].load_bars().equals(experiment.load_bars())
+    assert (
+        runpy.run_path(script, run_name=__name__)["experiment"]
+        .load_bars()
+        .equals(experiment.load_bars())
+    )
 
 
 REFUSED = {

@@ -129,10 +129,22 @@ def _write(recipe: Recipe, bars: "pd.DataFrame | None", path: Path) -> Path:
         name = f"bars-{hashlib.sha256(table).hexdigest()[:8]}.parquet"
         recipe = attrs.evolve(recipe, bars_name=name)
         experiment = attrs.evolve(experiment, data_options={})
-    text = _TEXTS[path.suffix.lower()](attrs.evolve(recipe, experiment=experiment), path)
+    write = _TEXTS[path.suffix.lower()]
+    text = write(attrs.evolve(recipe, experiment=experiment), path)
     with replacing(path) as draft:
+        if table and write is yaml_text:
+            _check_readable(bars, table, draft.with_name(name))
         draft.write_text(text, encoding="utf-8")
     if table:
         with replacing(path.with_name(name)) as draft:
             draft.write_bytes(table)
     return path
+
+
+def _check_readable(bars: Any, table: bytes, scratch: Path) -> None:
+    """YAML can only name a file, in which a column such as `symbol` has a meaning."""
+    from tuneviz.market.reading import read_bars
+
+    scratch.write_bytes(table)
+    if not read_bars(scratch).equals(bars):
+        raise TunevizError("These bars would be read back differently; export a .py script.")

@@ -1,5 +1,6 @@
 """An experiment as the text of a script, a notebook or a YAML file."""
 
+import re
 import subprocess
 import sys
 import textwrap
@@ -14,7 +15,6 @@ from tuneviz.study.experiment import Experiment
 from tuneviz.study.experiment_file import to_yaml
 from tuneviz.study.source import experiment_source, literal
 
-_CELL = "# %%"
 _SAVE = 'best().save(study.folder / "agent", overwrite=True)'
 _USAGE = """\
     python SCRIPT FOLDER [--workers N] [--address HOST:PORT]
@@ -44,13 +44,13 @@ class Recipe:
 
 def script_text(recipe: Recipe, _: Path) -> str:
     remarks = textwrap.fill(" ".join(recipe.remarks), 88)
-    data = recipe.bars_name and f"Path(__file__).with_name({literal(recipe.bars_name)})"
+    data = _bars_source(recipe, "Path(__file__).with_name({})")
     run = f"tv.run_script(experiment{_workers(recipe)})"
     if recipe.saves_agent:
         run = f"study = {run}\n    study.{_SAVE}"
     docstring = f'"""{recipe.title}\n\n{_USAGE}\n{remarks}\n"""'
     main = f'if __name__ == "__main__":\n    {run}'
-    return _tidy(docstring, *_code(recipe), _experiment(recipe, data), main)
+    return _tidy(docstring, *_code(recipe, data), main)
 
 
 def notebook_text(recipe: Recipe, path: Path) -> str:
@@ -58,10 +58,8 @@ def notebook_text(recipe: Recipe, path: Path) -> str:
 
     folder = literal(f"studies/{path.stem}")
     start = f"study = experiment.start({folder}{_workers(recipe)})\nstudy"
-    data = recipe.bars_name and literal(recipe.bars_name)
-    # Tidied as one text, since the first cell holds the imports of all.
-    text = _tidy(*_code(recipe), _CELL, _experiment(recipe, data), _CELL, start)
-    cells = [cell.strip() for cell in text.rsplit(f"\n{_CELL}\n", 2)]
+    data = _bars_source(recipe, "{}")
+    cells = [_tidy(cell).strip() for cell in (*_code(recipe, data), start)]
     if recipe.saves_agent:
         cells.append(f"study.wait().{_SAVE}")
     introduction = f"# {recipe.title.rstrip('.')}\n\n{' '.join(recipe.remarks)}"
@@ -80,15 +78,23 @@ def yaml_text(recipe: Recipe, _: Path) -> str:
     )
 
 
-def _code(recipe: Recipe) -> list[str]:
-    if problem := recipe.origin.get("problem"):
+def _bars_source(recipe: Recipe, place: str) -> str | None:
+    # pandas gives back exactly the bars, where `read_bars` would interpret their columns' names.
+    return recipe.bars_name and f"pd.read_parquet({place.format(literal(recipe.bars_name))})"
+
+
+def _code(recipe: Recipe, data: str | None) -> tuple[str, str]:
+    """Return the imports with the user's definitions, and the statement of the experiment."""
+    origin = recipe.origin
+    if problem := origin.get("problem"):
         raise TunevizError(f"{problem}. So it cannot be exported as source text.")
-    imports = ["from pathlib import Path", "import tuneviz as tv", *recipe.origin["imports"]]
-    return ["\n".join(imports), *recipe.origin["statements"]]
-
-
-def _experiment(recipe: Recipe, data: str | None) -> str:
-    return f"experiment = {experiment_source(recipe.experiment, data, recipe.origin['arguments'])}"
+    experiment = f"experiment = {experiment_source(recipe.experiment, data, origin['arguments'])}"
+    imports = ["import tuneviz as tv", *origin["imports"]]
+    if data:
+        imports.append("import pandas as pd")
+    if re.search(r"\bPath\b", " ".join([*origin["statements"], experiment])):
+        imports.append("from pathlib import Path")
+    return "\n\n".join(["\n".join(imports), *origin["statements"]]), experiment
 
 
 def _workers(recipe: Recipe) -> str:
@@ -96,9 +102,9 @@ def _workers(recipe: Recipe) -> str:
 
 
 def _tidy(*blocks: str) -> str:
-    """Sort the imports, drop those not used, and format."""
+    """Sort the imports, and format."""
     text = "\n\n".join(blocks)
-    for command in ["check", "--select=I001,F401", "--fix-only"], ["format"]:
+    for command in ["check", "--select=I001", "--fix-only"], ["format"]:
         ruff = [sys.executable, "-P", "-m", "ruff", *command, "--isolated", "--no-cache", "-"]
         done = subprocess.run(ruff, input=text, capture_output=True, encoding="utf-8", check=False)
         if done.returncode:
