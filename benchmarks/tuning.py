@@ -156,7 +156,9 @@ def plot(runs: pd.DataFrame, path: Path) -> None:
             color=alt.Color("steps", sort="descending", title=None).legend(orient="bottom"),
         )
         label = "Held-out Sharpe ratio" if PROBLEMS[title].strength else "Held-out episode reward"
-        intervals = base.mark_rule().encode(alt.X("low", title=label).scale(zero=False), x2="high")
+        intervals = base.mark_rule().encode(
+            alt.X("low", title=label).scale(zero=False).axis(tickCount=5), x2="high"
+        )
         points = base.mark_point(filled=True, opacity=1, size=50).encode(x="iqm")
         bar = alt.Chart(data.query("method == 'Random' and budget == 100"))
         goal = bar.mark_rule(strokeDash=[4, 3], color="gray").encode(x="iqm")
