@@ -12,8 +12,10 @@ class Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         by_value = super().reducer_override(obj)
-        if by_value is NotImplemented or not isinstance(obj, type) or not _is_backtraders(obj):
+        if by_value is NotImplemented or not isinstance(obj, type):
             return by_value
+        if not _is_backtraders(obj):
+            return _untracked(*by_value)
         # backtrader looks each class's module up, and the user's own is not there to be found.
         declared: dict[str, Any] = {"__module__": "__main__"}
         for name in _DECLARED:
@@ -25,6 +27,13 @@ class Pickler(cloudpickle.Pickler):
         members = {name: value for name, value in vars(obj).items() if name not in derived}
         # Members come second, since a method that calls super() refers to its class.
         return type(obj), (obj.__name__, obj.__bases__, declared), (None, members)
+
+
+def _untracked(make: Any, arguments: tuple[Any, ...], *rest: Any) -> tuple[Any, ...]:
+    """Drop the id by which cloudpickle would find the user's live class, and overwrite it."""
+    if make.__name__.startswith("_make_skeleton"):
+        arguments = (*arguments[:-2], None, arguments[-1])
+    return make, arguments, *rest
 
 
 def _is_backtraders(kind: type) -> bool:
