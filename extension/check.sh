@@ -7,7 +7,7 @@ source=$(cd "$(dirname "$0")" && pwd)
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 
-cp -R "$source"/{.npmrc,package.json,package-lock.json,tsconfig.json,src,style} "$copy"
+cp -R "$source"/{.npmrc,package.json,package-lock.json,rspack.config.js,tsconfig.json,src,style} "$copy"
 (cd "$copy" && npm ci --no-audit --no-fund --ignore-scripts && npm run build)
 
 if ! diff -rq "$source/built" "$copy/built"; then

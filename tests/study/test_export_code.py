@@ -193,3 +193,28 @@ def test_the_script_keeps_comments_leaves_out_the_unused_and_satisfies_ruff(note
     assert len(text.splitlines()) < 45
     for command in ["check"], ["check", "--select=E,F,W,I,B,UP"], ["format", "--check"]:
         subprocess.run([sys.executable, "-m", "ruff", *command, "--isolated", script], check=True)
+
+
+def test_rewards_environments_and_strategies_go_along_too(notebook, tmp_path):
+    def again(cells):
+        notebook(f"{dedent(cells)}\nfeatures = []")
+        sys.modules["__main__"].mine.export(tmp_path / "tune.py")
+        return runpy.run_path(tmp_path / "tune.py", run_name=__name__)["experiment"]
+
+    rewarded = again("SCALE = 3; mine = tv.Experiment(reward=lambda a, b: SCALE * (b - a))")
+    assert rewarded.reward(1, 3) == 6
+
+    lake = again("""
+        import gymnasium as gym
+        mine = tv.Experiment(make_env=lambda: gym.make("FrozenLake-v1", map_name="8x8"))
+    """)
+    assert lake.make_env().observation_space.n == 64
+
+    classic = again("""
+        import backtrader as bt
+        class Hold(bt.Strategy):
+            params = {"size": 7}
+            def next(self): self.buy(size=self.p.size)
+        mine = tv.Experiment(settings={"strategy.size": 2}, method=tv.Grid(), strategy=Hold)
+    """)
+    assert (classic.strategy.__name__, classic.strategy.params.size) == ("Hold", 7)

@@ -25,7 +25,7 @@ class OutsideRootError(TunevizError):
 
 @attrs.frozen
 class Root:
-    folder: Path = attrs.field(converter=lambda folder: Path(folder).resolve())
+    folder: Path = attrs.field(converter=Path.resolve)
     allow_hidden: bool = False
 
     def locate(self, path: str) -> Path:

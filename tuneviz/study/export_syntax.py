@@ -1,6 +1,7 @@
 """Finding the source text of a live function or class, in a notebook cell or a file."""
 
 import ast
+import copy
 import linecache
 import symtable
 import sys
@@ -28,13 +29,13 @@ class Definition:
         node = self.node
         if isinstance(node, ast.Lambda) or node.col_offset:
             return ast.unparse(node)
-        first = min(each.lineno for each in [node, *node.decorator_list])
-        return "\n".join(self.file_text.split("\n")[first - 1 : node.end_lineno])
+        return "\n".join(self.file_text.split("\n")[_first_line(node) - 1 : node.end_lineno])
 
     def undecorated(self) -> "Definition":
         if not isinstance(self.node, ast.FunctionDef) or not self.node.decorator_list:
             return self
-        bare = ast.FunctionDef(**vars(self.node) | {"decorator_list": []})
+        bare = copy.copy(self.node)
+        bare.decorator_list = []
         return Definition(bare, self.file_text)
 
     def outer_names(self) -> list[str]:
@@ -124,10 +125,13 @@ def _nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from _nested_codes(constant)
 
 
+def _first_line(node: ast.FunctionDef | ast.ClassDef) -> int:
+    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
+
+
 def _defines(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(each.lineno for each in [node, *node.decorator_list])
-        return (node.name, first) == (code.co_name, code.co_firstlineno)
+        return (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno)
     if (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
         return False
     # Lambdas can share a line, so go by the columns of their instructions.

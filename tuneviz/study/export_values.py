@@ -32,7 +32,7 @@ def data_source(value: Any, source: Callable[[Any], str]) -> str:
     if isinstance(value, _TIMES) and getattr(value, "tzinfo", None) is None:
         # pandas spells Timestamp(...), and the standard library datetime.date(...).
         return f"{source(kind)}({repr(value).partition('(')[2]}"
-    numpy = sys.modules.get("numpy")
+    numpy: Any = sys.modules.get("numpy")
     is_array = numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic))
     if is_array and value.dtype.kind in "biuf":
         _check_size(value.size)
