@@ -25,7 +25,8 @@ class OutsideRootError(TunevizError):
 
 @attrs.frozen
 class Root:
-    folder: Path = attrs.field(converter=Path.resolve)
+    folder: Path
+    """With links resolved."""
     allow_hidden: bool = False
 
     def locate(self, path: str) -> Path:

@@ -78,7 +78,7 @@ class Notebooks(Route):
 
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
-    options = {"root": Root(Path(server.root_dir), server.contents_manager.allow_hidden)}
+    options = {"root": Root(Path(server.root_dir).resolve(), server.contents_manager.allow_hidden)}
     routes = {
         "studies": Studies,
         "studies/(stop|resume)": Steering,

@@ -61,9 +61,7 @@ def function_definition(function: FunctionType) -> Definition:
 def class_definition(cls: type) -> Definition:
     """Python records where a function was written, but not a class; its methods tell."""
     codes = [method.__code__ for method in methods_of(cls)]
-    # Methods that have been through a pickle keep their line, but not their file.
-    knows_file = codes and linecache.getlines(codes[0].co_filename)
-    for text in [_text_of(codes[0])] if knows_file else _texts_that_may_define(cls):
+    for text in [_text_of(codes[0])] if codes else _texts_that_may_define(cls):
         found = [
             node
             for node in ast.walk(ast.parse(text))
