@@ -3,6 +3,8 @@
 python benchmarks/programs.py
 """
 
+import os
+
 import numpy as np
 import pandas as pd
 import psutil
@@ -10,6 +12,7 @@ from harness import apart, show
 
 import tuneviz as tv
 from tuneviz.agents.runner import Runner, warm_up
+from tuneviz.cluster.environment import QUICK_COMPILING
 from tuneviz.market.samples import trends
 from tuneviz.search.events import Segment, SegmentId
 
@@ -23,6 +26,7 @@ SHAPES = {
 
 def run(bars, settings, points, steps=128_000):
     """Yield each segment's metrics and the memory held after it."""
+    os.environ["XLA_FLAGS"] = QUICK_COMPILING
     warm_up()
     runner = Runner(tv.Experiment(bars, settings, tv.Random(1)).job(bars))
     for point in points:

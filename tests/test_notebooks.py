@@ -9,13 +9,8 @@ from nbclient import NotebookClient
 import tuneviz as tv
 
 ROOT = Path(__file__).parents[1]
-# It shows stored results, from bars that are not in the repository.
-NOT_RUN = {"real-bars-verdict.ipynb"}
 NOTEBOOKS = sorted(
-    file
-    for folder in ("notebooks", "tuneviz")
-    for file in (ROOT / folder).glob("*.ipynb")
-    if file.name not in NOT_RUN
+    file for folder in ("notebooks", "tuneviz") for file in (ROOT / folder).glob("*.ipynb")
 )
 
 

@@ -19,6 +19,9 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 
+QUICK_COMPILING = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters"
+"""XLA's older CPU code generator is twice as quick, and its programs are nearly as fast."""
+
 _TUNE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -56,16 +59,24 @@ def driver_environment(resources: Resources) -> dict[str, str]:
     return ONE_THREAD | _TUNE | _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
-def worker_environment() -> dict[str, str]:
+def worker_environment(*, has_gpu: bool) -> dict[str, str]:
     """What TensorFlow must find when it is imported. The paths are those of the worker's node."""
     cache = (
         f"--tf_xla_persistent_cache_directory={compile_cache()} "
         f"--tf_xla_persistent_cache_prefix=tf{version('tensorflow')}"
     )
-    return ONE_THREAD | {
-        "KERAS_HOME": str(private_folder() / "keras"),
-        "CUDA_CACHE_PATH": str(private_folder() / "cuda"),
-        "TF_CPP_MIN_LOG_LEVEL": "2",
-        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        "TF_XLA_FLAGS": f"{cache} {os.environ.get('TF_XLA_FLAGS', '')}".strip(),
+    on_cpu = {
+        "CUDA_VISIBLE_DEVICES": "-1",
+        "XLA_FLAGS": f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}".strip(),
     }
+    return (
+        ONE_THREAD
+        | ({} if has_gpu else on_cpu)
+        | {
+            "KERAS_HOME": str(private_folder() / "keras"),
+            "CUDA_CACHE_PATH": str(private_folder() / "cuda"),
+            "TF_CPP_MIN_LOG_LEVEL": "2",
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+            "TF_XLA_FLAGS": f"{cache} {os.environ.get('TF_XLA_FLAGS', '')}".strip(),
+        }
+    )

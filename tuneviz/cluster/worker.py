@@ -61,7 +61,7 @@ class Worker(tune.Trainable):
 
     def _get_ready(self) -> Hello:
         gpus = [str(id) for id in ray.get_gpu_ids()]
-        os.environ.update(worker_environment() | ({} if gpus else {"CUDA_VISIBLE_DEVICES": "-1"}))
+        os.environ.update(worker_environment(has_gpu=bool(gpus)))
         device = None
         if self.config["tensorflow"]:
             runner.warm_up(compile_default=self.config["compile"])
