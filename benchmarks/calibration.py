@@ -87,7 +87,7 @@ def main():
     parser.add_argument("--segment-steps", type=int, default=64_000)
     parser.add_argument("--only", default="", help="the cases whose names hold this")
     arguments = parser.parse_args()
-    os.environ.update(worker_environment())
+    os.environ.update(worker_environment(has_gpu=False))
     next_seed = arguments.first_seed
     for name, (n_runs, *market) in CASES.items():
         seeds = range(next_seed, next_seed := next_seed + n_runs)
