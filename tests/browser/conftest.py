@@ -4,7 +4,8 @@ import tuneviz as tv
 from tests.browser.lab import running_lab
 
 
-@pytest.fixture(scope="session")
+# Playwright holds the thread's event loop, which later tests need.
+@pytest.fixture(scope="module")
 def lab(tmp_path_factory, chromium_path):
     with running_lab(tmp_path_factory.mktemp("lab"), chromium_path) as lab:
         yield lab
