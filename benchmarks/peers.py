@@ -149,4 +149,4 @@ def our_policy(state):
 
     network = Network.of(Mlp(), TradingSimulator("returns", 30, 1, 0, "profit"))
     weights = network.unpack(state["weights"])
-    return lambda observation: np.argmax(network.step(weights, observation, ())[0], axis=1)
+    return lambda observation: np.argmax(network.step(weights, observation.T, ())[0], axis=0)

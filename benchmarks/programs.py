@@ -12,7 +12,7 @@ from harness import apart, show
 
 import tuneviz as tv
 from tuneviz.agents.runner import Runner, warm_up
-from tuneviz.cluster.environment import QUICK_COMPILING
+from tuneviz.cluster.environment import WIDE_VECTORS
 from tuneviz.market.samples import trends
 from tuneviz.search.events import Segment, SegmentId
 
@@ -26,7 +26,7 @@ SHAPES = {
 
 def run(bars, settings, points, steps=128_000):
     """Yield each segment's metrics and the memory held after it."""
-    os.environ["XLA_FLAGS"] = QUICK_COMPILING
+    os.environ["XLA_FLAGS"] = WIDE_VECTORS
     warm_up()
     runner = Runner(tv.Experiment(bars, settings, tv.Random(1)).job(bars))
     for point in points:

@@ -2,9 +2,11 @@
 
     python benchmarks/training.py [BARS]
 
-Both sides are timed by the clock once warm; waiting.py times the start.
+Both sides are timed by the clock once warm; waiting.py times the start. They take turns, and each
+figure is the median of three rounds.
 """
 
+import statistics
 import sys
 import time
 
@@ -13,6 +15,7 @@ from harness import apart, finished_study, show
 
 import tuneviz as tv
 
+N_ROUNDS = 3
 LSTM = {"policy.kind": "lstm", "trainer.num_epochs": 1}
 # The rollout's pass and four epochs, whose backward passes skip the gradient of the inputs.
 FORWARD_FLOP = 2 * (32 * 64 + 64 * 64 + 64 * 5)
@@ -41,10 +44,14 @@ def peak_flop_per_second():
 
 
 def compare(label, bars, settings, rivals):
-    ours = apart(our_steps_per_second, bars, settings)
+    rounds = [
+        [apart(our_steps_per_second, bars, settings)]
+        + [apart(peers.steps_per_second, *rival, bars) for rival in rivals.values()]
+        for _ in range(N_ROUNDS)
+    ]
+    ours, *others = map(statistics.median, zip(*rounds, strict=True))
     show(f"{label}: tuneviz", ours, "steps/s")
-    for rival, (name, make_env) in rivals.items():
-        theirs = apart(peers.steps_per_second, name, make_env, bars)
+    for rival, theirs in zip(rivals, others, strict=True):
         show(f"{label}: {rival}", theirs, f"steps/s; tuneviz is {ours / theirs:.1f} times this")
     return ours
 
@@ -63,7 +70,9 @@ def main():
         100 * one * FLOP_PER_STEP / peak,
         f"of {peak:.3g} FLOP/s",
     )
-    two = apart(our_steps_per_second, bars, {}, workers=2, cores=2)
+    two = statistics.median(
+        apart(our_steps_per_second, bars, {}, workers=2, cores=2) for _ in range(N_ROUNDS)
+    )
     show("PPO: tuneviz on two workers", two, f"steps/s; {two / one:.2f} times one worker")
     compare("LSTM 64", bars, LSTM, {"RecurrentPPO": ("recurrent", peers.anytrading)})
     compare("DQN", bars, {"trainer.kind": "dqn"}, {"Stable-Baselines3": ("dqn", peers.anytrading)})

@@ -5,10 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tuneviz.cluster.environment import QUICK_COMPILING
-
-# Agents that tests train in this process are compiled as a worker's are.
-os.environ["XLA_FLAGS"] = QUICK_COMPILING
 # XLA writes a file here for each program that it compiles, which is how tests count them.
 COMPILE_CACHE = tempfile.TemporaryDirectory(prefix="tuneviz-tests-")
 os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILE_CACHE.name}"

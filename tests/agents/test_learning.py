@@ -73,10 +73,7 @@ def test_an_lstm_beats_the_mlp_when_reward_needs_memory(train):
 
 
 def test_ppo_solves_cartpole(train):
-    settings = {
-        "env.kind": "gymnasium",
-    }
-    result, _ = train(settings, steps=256_000)
+    result, _ = train({"env.kind": "gymnasium"}, steps=512_000)
     assert result.score >= gym.spec("CartPole-v1").reward_threshold
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tuneviz as tv
 from tuneviz.agents.actor_critic import advantages
-from tuneviz.agents.network import Network
+from tuneviz.agents.network import Network, swap_first_axes
 from tuneviz.agents.optimiser import Model, descend
 from tuneviz.agents.rollout import Actor, drawn
 from tuneviz.agents.runner import Runner, program_key
@@ -130,12 +130,14 @@ def test_memory_is_cleared_between_episodes_in_acting_and_learning_alike():
     cursor = actor.begin(params, actor.noise(0, 0, [16]))
     _, steps = actor.roll(params, weights, cursor, actor.noise(0, 1, [30, 16]), drawn)
 
-    _, unrolled = network.unroll(weights, steps.inputs, cursor.memory, steps.resets)
+    _, unrolled = network.unroll(
+        weights, swap_first_axes(steps.inputs), cursor.memory, steps.resets
+    )
     np.testing.assert_allclose(unrolled, np.ravel(steps.value), atol=1e-6)
-    firsts = steps.inputs[1:][steps.resets[:-1]]
+    firsts = np.moveaxis(steps.inputs, 1, 2)[1:][steps.resets[:-1]]
     assert len(firsts) > 20
     assert not np.any(firsts[:, env.states :])
-    _, from_blank, _ = network.step(weights, firsts, network.blank_memory(len(firsts)))
+    _, from_blank, _ = network.step(weights, firsts.T, network.blank_memory(len(firsts)))
     np.testing.assert_allclose(steps.value[1:][steps.resets[:-1]], from_blank, atol=1e-6)
 
 

@@ -6,14 +6,14 @@ import attrs
 import tensorflow as tf
 
 from tuneviz.agents.loops import repeat, scan
-from tuneviz.agents.network import Network
+from tuneviz.agents.network import Network, log_policy, of_action, swap_first_axes
 from tuneviz.agents.optimiser import Metrics, Model, descend, differentiate
 from tuneviz.agents.rollout import Cursor, Trajectory, drawn, uniform
 from tuneviz.envs.protocol import Params
 
 
 class Batch(NamedTuple):
-    """Steps as `[time, episode, ...]`."""
+    """Steps as `[..., time, episode]`."""
 
     inputs: tf.Tensor
     resets: tf.Tensor
@@ -77,7 +77,7 @@ class ActorCritic:
         trajectory: Trajectory,
     ) -> tuple[Model, Any, Metrics]:
         whole = self._batch(hyper, model, after, trajectory)
-        n_episodes = whole.action.shape[1]
+        n_episodes = whole.action.shape[-1]
 
         blank = dict.fromkeys(self.metric_names, tf.constant(0.0))
 
@@ -89,9 +89,10 @@ class ActorCritic:
                 order = tf.argsort(uniform(~hyper["seed"], epoch, [n_episodes]))
                 hands = tf.reshape(order, [self.num_minibatches, -1])
                 dealt = tf.gather(hands, done % self.num_minibatches)
-                batch = Batch(*(tf.gather(part, dealt, axis=1) for part in whole))
+                batch, memory = tf.nest.map_structure(
+                    lambda part: tf.gather(part, dealt, axis=-1), (whole, memory)
+                )
                 batch = batch._replace(share=batch.share * self.num_minibatches)
-                memory = tf.nest.map_structure(lambda part: tf.gather(part, dealt), memory)
             gradient, metrics = self._gradient(hyper, model.weights, batch, memory, blank)
             return descend(model, gradient, hyper, steps), metrics
 
@@ -118,10 +119,9 @@ class ActorCritic:
         share = live / tf.maximum(tf.reduce_sum(live), 1.0)
         centred = advantage - tf.reduce_sum(share * advantage)
         standardised = centred / (tf.sqrt(tf.reduce_sum(share * centred**2)) + 1e-8)
-        taken = tf.one_hot(steps.action, self.network.n_actions)
-        log_probability = tf.reduce_sum(taken * tf.nn.log_softmax(steps.logits), axis=-1)
-        target = advantage + steps.value
-        return Batch(steps.inputs, idle, share, steps.action, log_probability, standardised, target)
+        log_probability = of_action(steps.action, log_policy(steps.logits))
+        inputs, target = swap_first_axes(steps.inputs), advantage + steps.value
+        return Batch(inputs, idle, share, steps.action, log_probability, standardised, target)
 
     def _gradient(
         self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any, blank: Metrics
@@ -131,10 +131,11 @@ class ActorCritic:
 
         if batch.action.shape[0] == self.piece_steps:
             return of(batch)
-        pieces = [tf.reshape(part, [-1, self.piece_steps, *part.shape[1:]]) for part in batch]
+        cut = [-1, self.piece_steps, batch.action.shape[-1]]
+        pieces = [tf.reshape(part, [*part.shape[:-2], *cut]) for part in batch]
 
         def add(place: tf.Tensor, total: Any) -> Any:
-            piece = Batch(*(tf.gather(part, place) for part in pieces))
+            piece = Batch(*(tf.gather(part, place, axis=-3) for part in pieces))
             return tf.nest.map_structure(tf.add, total, of(piece))
 
         n_pieces = -(-hyper["rollout_length"] // self.piece_steps)
@@ -148,13 +149,12 @@ class ActorCritic:
         share, action, old_log_probability, advantage, target = (
             tf.reshape(part, [-1]) for part in batch[2:]
         )
-        log_policy = tf.nn.log_softmax(logits)
-        taken = tf.one_hot(action, self.network.n_actions)
-        log_ratio = tf.reduce_sum(taken * log_policy, axis=1) - old_log_probability
+        log_chances = log_policy(logits)
+        log_ratio = of_action(action, log_chances) - old_log_probability
         ratio = tf.exp(log_ratio)
         clipped = tf.clip_by_value(ratio, 1 - hyper["clip_epsilon"], 1 + hyper["clip_epsilon"])
         per_step = {
-            "entropy": -tf.reduce_sum(tf.exp(log_policy) * log_policy, axis=1),
+            "entropy": -tf.reduce_sum(tf.exp(log_chances) * log_chances, axis=0),
             "kl": ratio - 1 - log_ratio,
             "policy_loss": -tf.minimum(ratio * advantage, clipped * advantage),
             "value_loss": tf.square(value - target),

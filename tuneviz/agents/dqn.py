@@ -6,7 +6,7 @@ import attrs
 import tensorflow as tf
 
 from tuneviz.agents.loops import repeat
-from tuneviz.agents.network import Network
+from tuneviz.agents.network import Network, of_action
 from tuneviz.agents.optimiser import Metrics, Model, descend, differentiate, linear
 from tuneviz.agents.rollout import Cursor, Trajectory, likeliest, uniform
 from tuneviz.envs.protocol import Params, pick_index
@@ -51,9 +51,9 @@ class DoubleDqn:
     ) -> tuple[Model, tf.Tensor, Metrics]:
         next_inputs = tf.concat([trajectory.inputs[1:], after.inputs[None]], axis=0)
         scalars = trajectory.action, trajectory.reward, trajectory.terminated, trajectory.resets
-        stacked = tf.stack([tf.cast(scalar, tf.float32) for scalar in scalars], axis=-1)
-        rows = tf.concat([trajectory.inputs, next_inputs, stacked], axis=-1)
-        rows = tf.reshape(rows, [1, self.rollout_steps, -1])
+        stacked = tf.stack([tf.cast(scalar, tf.float32) for scalar in scalars], axis=1)
+        columns = tf.concat([trajectory.inputs, next_inputs, stacked], axis=1)
+        rows = tf.reshape(tf.transpose(columns, [0, 2, 1]), [1, self.rollout_steps, -1])
         store = tf.tensor_scatter_nd_update(store, [[update % self.n_rollouts]], rows)
         n_stored = tf.minimum(update + 1, self.n_rollouts) * self.rollout_steps
 
@@ -76,14 +76,14 @@ class DoubleDqn:
         self, hyper: Params, steps: tf.Tensor, model: Model, batch: tf.Tensor
     ) -> tuple[Model, Metrics]:
         size = self.network.layout.size
-        inputs, next_inputs, scalars = tf.split(batch, [size, size, N_SCALARS], axis=1)
-        action, reward, terminated, resets = tf.unstack(scalars, axis=1)
+        inputs, next_inputs, scalars = tf.split(tf.transpose(batch), [size, size, N_SCALARS])
+        action, reward, terminated, resets = tf.unstack(scalars)
         next_action = likeliest(self._q_values(model.weights, next_inputs))
-        later = self._of(next_action, self._q_values(model.target_weights, next_inputs))
+        later = of_action(next_action, self._q_values(model.target_weights, next_inputs))
         target = reward + (1 - terminated) * hyper["model_gamma"] * later
 
         def loss(flat: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-            q_value = self._of(tf.cast(action, tf.int32), self._q_values(flat, inputs))
+            q_value = of_action(tf.cast(action, tf.int32), self._q_values(flat, inputs))
             error = tf.abs(q_value - target) * (1 - resets)
             huber = tf.reduce_mean(tf.where(error < 1, error * error / 2, error - 0.5))
             return huber, {"value_loss": huber, "q_value": tf.reduce_mean(q_value)}
@@ -93,10 +93,7 @@ class DoubleDqn:
 
     def _q_values(self, flat: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
         gains, value, _ = self.network.step(self.network.unpack(flat), inputs, ())
-        return value[:, None] + gains - tf.reduce_mean(gains, axis=1, keepdims=True)
-
-    def _of(self, action: tf.Tensor, q_values: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(tf.one_hot(action, self.network.n_actions) * q_values, axis=1)
+        return value + gains - tf.reduce_mean(gains, axis=0)
 
 
 def _exploration(hyper: Params, steps: tf.Tensor) -> tf.Tensor:

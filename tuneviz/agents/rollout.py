@@ -7,7 +7,7 @@ import attrs
 import tensorflow as tf
 
 from tuneviz.agents.loops import scan
-from tuneviz.agents.network import Memory, Network, Weights, forget_where
+from tuneviz.agents.network import Memory, Network, Weights, forget_where, log_policy
 from tuneviz.envs.protocol import Env, Params
 
 Chooser = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -24,7 +24,7 @@ class Cursor(NamedTuple):
 
 
 class Trajectory(NamedTuple):
-    """Steps as `[time, episode, ...]`."""
+    """Steps as `[time, ..., episode]`."""
 
     inputs: tf.Tensor
     logits: tf.Tensor
@@ -95,10 +95,10 @@ def uniform(seed: tf.Tensor, stream: Any, shape: list[int]) -> tf.Tensor:
 
 
 def likeliest(logits: tf.Tensor) -> tf.Tensor:
-    return tf.argmax(logits, axis=1, output_type=tf.int32)
+    return tf.argmax(logits, axis=0, output_type=tf.int32)
 
 
 def drawn(logits: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
     """Draw from the softmax by its inverse distribution function."""
-    below = tf.cumsum(tf.nn.softmax(logits), axis=1)[:, :-1]
-    return tf.reduce_sum(tf.cast(below <= noise[:, None], tf.int32), axis=1)
+    below = tf.cumsum(tf.exp(log_policy(logits)))[:-1]
+    return tf.reduce_sum(tf.cast(below <= noise, tf.int32), axis=0)

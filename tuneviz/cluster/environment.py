@@ -19,8 +19,8 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 
-QUICK_COMPILING = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters"
-"""XLA's older CPU code generator is twice as quick, and its programs are nearly as fast."""
+WIDE_VECTORS = "--xla_cpu_prefer_vector_width=512"
+"""XLA would use half the width of a processor with AVX-512."""
 
 _TUNE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -67,7 +67,7 @@ def worker_environment(*, has_gpu: bool) -> dict[str, str]:
     )
     on_cpu = {
         "CUDA_VISIBLE_DEVICES": "-1",
-        "XLA_FLAGS": f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}".strip(),
+        "XLA_FLAGS": f"{WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip(),
     }
     return (
         ONE_THREAD
