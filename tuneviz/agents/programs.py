@@ -76,10 +76,12 @@ def training_program(actor: Actor, learner: Learner, capacity: int, num_envs: in
 
 @lru_cache(KEPT_PROGRAMS)
 def _playing_programs(actor: Actor, greedy: bool) -> tuple[Program, Program]:
-    def play(params: Params, flat: tf.Tensor, cursor: Cursor, noise: tf.Tensor) -> Any:
+    def play(
+        params: Params, flat: tf.Tensor, cursor: Cursor, noise: tf.Tensor, count: tf.Tensor
+    ) -> Any:
         choose = (lambda logits, _: likeliest(logits)) if greedy else drawn
         weights = actor.network.unpack(flat)
-        cursor, steps = actor.roll(params, weights, cursor, noise, choose, report=True)
+        cursor, steps = actor.roll(params, weights, cursor, noise, choose, count=count, report=True)
         return cursor, steps.report | {
             "action": steps.action,
             "reward": steps.reward,
@@ -101,7 +103,7 @@ def play_episodes(
     max_steps: int,
     stretch: int = 64,
 ) -> dict[str, Any]:
-    """Play one episode for each row of `first_noise`.
+    """Play one episode for each row of `first_noise`, checking for the end every `stretch` steps.
 
     Returns `[time, episode]` arrays: `action`, `reward`, the environment's report of the state
     reached, and `played`, which is false once the episode is over.
@@ -112,8 +114,9 @@ def play_episodes(
     shape = stretch, len(first_noise), actor.env.n_noise + 1
     stretches: list[dict[str, Any]] = []
     over = np.zeros(len(first_noise), bool)
-    while not over.all() and len(stretches) * stretch < max_steps:
-        cursor, steps = play(params, flat, cursor, rng.random(shape, np.float32))
+    while not over.all() and (steps_left := max_steps - len(stretches) * stretch) > 0:
+        count = np.array(min(stretch, steps_left), np.int32)
+        cursor, steps = play(params, flat, cursor, rng.random(shape, np.float32), count)
         stretches.append({name: tensor.numpy() for name, tensor in steps.items()})
         over |= stretches[-1]["resets"].any(axis=0) | cursor.ended.numpy()
     record = {name: np.concatenate([s[name] for s in stretches])[:max_steps] for name in steps}

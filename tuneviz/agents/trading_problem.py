@@ -25,7 +25,6 @@ from tuneviz.market.splits import Periods
 from tuneviz.settings.env import Trading
 from tuneviz.settings.schema import AgentSettings
 
-N_WINDOWS = 32
 MIN_WINDOW_DECISIONS = 128
 """Validation is traded in windows side by side, each from a flat account, which is what makes it
 cheap. They are kept at least this long, so that their joins hardly matter."""
@@ -57,13 +56,19 @@ def trade_spans(
         np.random.default_rng(settings.evaluation.seed),
         greedy=settings.evaluation.greedy,
         max_steps=-(-int(np.diff(spans).max()) // env.skip_frame),
+        stretch=512,  # long, since accounts are seldom all ruined and each call has a cost
     )
+
+
+def most_windows(period: range) -> int:
+    """More windows make fewer, wider steps, which pays on years of minute bars."""
+    return 32 if len(period) < 200_000 else 256
 
 
 def validation_spans(period: range, skip_frame: int) -> NDArray[np.intp]:
     """Tile the period with windows that keep to one grid of decisions."""
     n_decisions = -(-(len(period) - 1) // skip_frame)
-    count = min(max(n_decisions // MIN_WINDOW_DECISIONS, 1), N_WINDOWS)
+    count = min(max(n_decisions // MIN_WINDOW_DECISIONS, 1), most_windows(period))
     edges = period.start + np.arange(count + 1) * n_decisions // count * skip_frame
     edges[-1] = period.stop - 1
     return np.column_stack([edges[:-1], edges[1:]])
@@ -90,7 +95,7 @@ class TradingProblem:
         assert env.skip_frame is not None
         spans = validation_spans(periods.validation, env.skip_frame)
         # The program has a fixed number of lanes; the spare ones repeat windows, and are dropped.
-        lanes = np.resize(spans, (N_WINDOWS, 2))
+        lanes = np.resize(spans, (most_windows(periods.validation), 2))
         record = trade_spans(
             tape, attrs.evolve(settings, env=env), weights, lanes, self._job.reward
         )
