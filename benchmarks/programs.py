@@ -11,7 +11,8 @@ import psutil
 from harness import apart, show
 
 import tuneviz as tv
-from tuneviz.agents.runner import Runner, warm_up
+from tuneviz.agents.runner import Runner
+from tuneviz.agents.warming import import_agents
 from tuneviz.cluster.environment import WIDE_VECTORS
 from tuneviz.market.samples import trends
 from tuneviz.search.events import Segment, SegmentId
@@ -27,7 +28,7 @@ SHAPES = {
 def run(bars, settings, points, steps=128_000):
     """Yield each segment's metrics and the memory held after it."""
     os.environ["XLA_FLAGS"] = WIDE_VECTORS
-    warm_up()
+    import_agents()
     runner = Runner(tv.Experiment(bars, settings, tv.Random(1)).job(bars))
     for point in points:
         result, _ = runner.run(Segment(id=SegmentId(0, 0), point=point, steps=steps, seed=0), None)

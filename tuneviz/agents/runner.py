@@ -12,8 +12,7 @@ from tuneviz.agents.job import Job, Outcome, State
 from tuneviz.agents.own_trainer import run_own_trainer
 from tuneviz.agents.shapes import padded_width, padded_window, rollout_shape
 from tuneviz.errors import TunevizError
-from tuneviz.search.events import Result, Segment, SegmentId
-from tuneviz.settings.space import Space
+from tuneviz.search.events import Result, Segment
 
 if TYPE_CHECKING:
     from tuneviz.agents.training import AgentTrainer
@@ -87,26 +86,3 @@ def program_key(job: Job, segment: Segment) -> Hashable:
         elif not (job.space.is_mutable(name) or name.startswith("evaluation.")):
             shapes.append(value)
     return tuple(shapes)
-
-
-def warm_up(compile_default: bool = False) -> None:
-    """Import TensorFlow, and perhaps compile the default agent for bars of the usual length."""
-    import tuneviz.agents.training  # noqa: F401
-    from tuneviz.market.samples import trends
-
-    if compile_default:
-        bars = trends()
-        space = Space({})
-        seen = bars.iloc[: space.evaluation().periods(len(bars)).test.start]
-        job = Job(space=space, steps=1, bars=seen, n_bars=len(bars))
-        Runner(job).run(Segment(id=SegmentId(0, 0), point={}, steps=1, seed=0), None)
-
-
-def device() -> str:
-    """Return "CPU", or the name of the GPU that TensorFlow will use."""
-    import tensorflow as tf
-
-    gpus = tf.config.list_physical_devices("GPU")
-    if not gpus:
-        return "CPU"
-    return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))

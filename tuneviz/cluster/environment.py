@@ -45,6 +45,9 @@ _LOCAL_RAY = {
     "RAY_ROTATION_BACKUP_COUNT": "1",
     # Enough for the notebook and the driver to come first.
     "RAY_worker_niceness": "5",
+    # Tune gives its actors their own variables, so it could not use processes started ahead.
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_worker_prestart": "0",
     # States travel inside calls, which is quicker than through the object store.
     "RAY_max_direct_call_object_size": str(4 * 2**20),
     # These feed a dashboard that is not there, and grow with every call.

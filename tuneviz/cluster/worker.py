@@ -10,7 +10,8 @@ import attrs
 import ray
 from ray import tune
 
-from tuneviz.agents import runner
+from tuneviz.agents import warming
+from tuneviz.agents.runner import Runner
 from tuneviz.cluster.environment import worker_environment
 from tuneviz.cluster.messages import Assignment, Brief, Hello, Outcome
 from tuneviz.cluster.scratch import compile_cache, trim_cache
@@ -43,7 +44,7 @@ class Worker(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         self._assignment: Assignment | None = None
         self._brief: Brief | None = None
-        self._runner: runner.Runner | None = None
+        self._runner: Runner | None = None
 
     def brief(self, brief: Brief) -> None:
         self._brief = brief
@@ -64,8 +65,10 @@ class Worker(tune.Trainable):
         os.environ.update(worker_environment(has_gpu=bool(gpus)))
         device = None
         if self.config["tensorflow"]:
-            runner.warm_up(compile_default=self.config["compile"])
-            device = runner.device()
+            warming.import_agents()
+            if self.config["compile"]:
+                warming.compile_default_agent()
+            device = warming.device()
         node = ray.get_runtime_context().get_node_id()
         return Hello(versions=versions(), node=node, gpus=gpus, tensorflow_device=device)
 
@@ -81,11 +84,11 @@ class Worker(tune.Trainable):
         except ValueError as error:
             return Outcome(Result(id=segment.id, error=f"The state cannot be saved: {error}"), None)
 
-    def _new_runner(self) -> runner.Runner:
+    def _new_runner(self) -> Runner:
         assert self._brief
         # On another machine the caller's folders need not exist.
         with suppress(OSError):
             os.chdir(self._brief.working_folder)
         if self._brief.code:
             sys.path += [entry for entry in self._brief.import_path if entry not in sys.path]
-        return runner.Runner(attrs.evolve(self._brief.job, **load_code(self._brief.code)))
+        return Runner(attrs.evolve(self._brief.job, **load_code(self._brief.code)))
