@@ -13,7 +13,7 @@ RUNS = [
     ["dashboard"],
     ["reading"],
     ["utilisation", "--workers", "2"],
-    ["utilisation", "--workers", "16"],
+    ["utilisation", "--workers", "16", "--no-peer"],
     ["scaling"],
 ]
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from walker import Walker
 
 import tuneviz as tv
 from tuneviz.search.events import Result, Segment, SegmentId
@@ -22,25 +23,6 @@ from tuneviz.study.store import Store
 
 N_SAMPLES = 5
 SETTINGS = {"pace": tv.Uniform(0, 2)}
-
-
-class Idler:
-    position = 0.0
-
-    def apply(self, settings):
-        self.pace = settings["pace"]
-
-    def train(self, steps, rng):
-        self.position += self.pace + rng.normal()
-
-    def evaluate(self):
-        return self.position
-
-    def get_state(self):
-        return {"position": np.array(self.position), "ballast": np.zeros(25_000)}
-
-    def set_state(self, state):
-        self.position = float(state["position"])
 
 
 def megabytes(files):
@@ -71,7 +53,7 @@ def sample(study, n_segments):
 
 
 def grow(method, segments_per_trial, n_segments, folder):
-    experiment = tv.Experiment(None, SETTINGS, method, segments_per_trial, 1, trainer=Idler)
+    experiment = tv.Experiment(None, SETTINGS, method, segments_per_trial, 1, trainer=Walker)
     study = experiment.start(folder, workers=1)
     try:
         goals = np.linspace(1, n_segments, N_SAMPLES + 1)

@@ -19,8 +19,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
+from walker import Walker
 
 import tuneviz as tv
 
@@ -29,30 +29,8 @@ VICTIMS = "worker", "driver", "kernel"
 KILLS_PER_STUDY = 6
 
 
-class Walker:
-    """Its score depends on every seed and setting behind its state."""
-
-    position = 0.0
-
-    def apply(self, settings):
-        self.pace = settings["pace"]
-
-    def train(self, steps, rng):
-        time.sleep(0.05)
-        self.position += self.pace + rng.normal()
-
-    def evaluate(self):
-        return self.position
-
-    def get_state(self):
-        return {"position": np.array(self.position), "ballast": np.zeros(25_000)}
-
-    def set_state(self, state):
-        self.position = float(state["position"])
-
-
 def experiment(method, seed):
-    settings = {"pace": tv.Uniform(0, 2)}
+    settings = {"pace": tv.Uniform(0, 2), "sleep": 0.05}
     return tv.Experiment(None, settings, METHODS[method], 20, 1, seed, trainer=Walker)
 
 

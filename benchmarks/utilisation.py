@@ -1,47 +1,26 @@
 """How busy the workers are from the first segment to the last, beside Tune's own synchronous PBT.
 
     python benchmarks/utilisation.py --workers 2
-    python benchmarks/utilisation.py --workers 16
+    python benchmarks/utilisation.py --workers 16 --no-peer
 
 Segments sleep for 0.5 s and hand on 200 kB of state, so cores do not limit the workers.
 """
 
 import argparse
 import os
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from walker import Walker
 
 import tuneviz as tv
 from tuneviz.cluster.environment import driver_environment
 from tuneviz.study.sizing import Resources
 
-SECONDS = 0.5
-
-
-class Sleeper:
-    position = 0.0
-
-    def apply(self, settings):
-        self.pace = settings["pace"]
-
-    def train(self, steps, rng):
-        start = time.time()
-        time.sleep(SECONDS)
-        self.position += self.pace + rng.normal()
-        return {"start": start, "end": time.time(), "process": os.getpid()}
-
-    def evaluate(self):
-        return self.position
-
-    def get_state(self):
-        return {"position": np.array(self.position), "ballast": np.zeros(25_000)}
-
-    def set_state(self, state):
-        self.position = float(state["position"])
+CONSTANTS = {"sleep": 0.5, "timed": True}
 
 
 def busy_share(rows, workers, since):
@@ -61,8 +40,8 @@ def report(name, rows, workers):
 
 
 def ours(method, n_segments, workers, folder):
-    settings = {"pace": tv.Uniform(0, 2)}
-    experiment = tv.Experiment(None, settings, method, n_segments, 1, trainer=Sleeper)
+    settings = {"pace": tv.Uniform(0, 2)} | CONSTANTS
+    experiment = tv.Experiment(None, settings, method, n_segments, 1, trainer=Walker)
     study = experiment.start(tempfile.mkdtemp(dir=folder), workers=workers).wait()
     assert study.status == "finished", study.progress().error
     report(repr(method), study.results(), workers)
@@ -84,19 +63,19 @@ def stock(population, n_segments, workers, folder):
             self.reset_config(config)
 
         def reset_config(self, config):
-            self.sleeper = Sleeper()
-            self.sleeper.apply(config)
+            self.walker = Walker()
+            self.walker.apply(config)
             return True
 
         def step(self):
-            timing = self.sleeper.train(1, np.random.default_rng())
-            return timing | {"score": self.sleeper.evaluate()}
+            timing = self.walker.train(1, np.random.default_rng())
+            return timing | {"score": self.walker.evaluate()}
 
         def save_checkpoint(self, _):
-            return self.sleeper.get_state()
+            return self.walker.get_state()
 
         def load_checkpoint(self, state):
-            self.sleeper.set_state(state)
+            self.walker.set_state(state)
 
     rows = []
 
@@ -105,13 +84,14 @@ def stock(population, n_segments, workers, folder):
             rows.append({name: result[name] for name in ("start", "end", "process")})
 
     connect(resources, Path(folder))
+    ray.cloudpickle.register_pickle_by_value(sys.modules[Walker.__module__])
     space = {"pace": tune.uniform(0, 2)}
     scheduler = tune.schedulers.PopulationBasedTraining(
         "training_iteration", perturbation_interval=1, hyperparam_mutations=space, synch=True
     )
     tune.run(
         Trainable,
-        config=space,
+        config=space | CONSTANTS,
         metric="score",
         mode="max",
         scheduler=scheduler,
