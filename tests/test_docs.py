@@ -36,3 +36,9 @@ def test_a_pages_code_runs(page, tmp_path):
         for study in studies:
             study.stop()
     assert [error for study in studies if (error := study.progress().error)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
