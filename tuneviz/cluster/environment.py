@@ -35,6 +35,8 @@ _TUNE = {
     "RAY_AIR_LOCAL_CACHE_DIR": "",
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Under `uv run`, Ray would upload the working folder and start each worker through uv.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 
 _LOCAL_RAY = {
