@@ -1,4 +1,4 @@
-"""A trainer that does no work, for benchmarks of the driver."""
+"""A trainer that does no work, for benchmarks and tests of the driver."""
 
 import os
 import time

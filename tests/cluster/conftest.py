@@ -3,23 +3,18 @@ import signal
 import time
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
 import tuneviz as tv
+from benchmarks.walker import Walker
 
 
-class Walker:
-    """Its score depends on every seed and setting behind its state. It can also misbehave."""
-
-    position = 0.0
-
-    def apply(self, settings):
-        self.settings = settings
+class FaultyWalker(Walker):
+    """It can misbehave, and says which process it ran in."""
 
     def train(self, steps, rng):
-        time.sleep(self.settings.get("sleep", 0))
+        super().train(steps, rng)
         match self.settings.get("fault"):
             case "raise":
                 raise ValueError("Out of ideas")
@@ -27,17 +22,7 @@ class Walker:
                 time.sleep(3600)
             case "die":  # as the system ends a process that takes too much memory
                 os.kill(os.getpid(), signal.SIGKILL)
-        self.position += self.settings["pace"] + rng.normal()
         return {"pid": os.getpid(), "raylet": os.getppid()}
-
-    def evaluate(self):
-        return self.position
-
-    def get_state(self):
-        return {"position": np.array(self.position), "ballast": np.zeros(25_000)}
-
-    def set_state(self, state):
-        self.position = float(state["position"])
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +30,7 @@ def walk():
     def walk(method=None, steps=20, **settings):
         settings = {"pace": tv.Uniform(0, 2), "sleep": 0.05} | settings
         method = method or tv.PBT(population=4)
-        return tv.Experiment(None, settings, method, steps, segment_steps=1, trainer=Walker)
+        return tv.Experiment(None, settings, method, steps, segment_steps=1, trainer=FaultyWalker)
 
     return walk
 
