@@ -15,7 +15,7 @@ _KERAS_HOOK = "keras.src.optimizers"
 
 
 def import_agents() -> None:
-    """Import TensorFlow and the agents, in little over half the usual time."""
+    """Import TensorFlow and the agents, in about two thirds of the usual time."""
     sys.modules.setdefault(_KERAS_HOOK, None)  # type: ignore[arg-type]
     # What imports make is never garbage, and scanning it again and again is slow.
     gc.disable()
