@@ -22,8 +22,15 @@ FORWARD_FLOP = 2 * (32 * 64 + 64 * 64 + 64 * 5)
 FLOP_PER_STEP = FORWARD_FLOP + 4 * (3 * FORWARD_FLOP - 2 * 32 * 64)
 
 
-def our_steps_per_second(bars, settings, workers=1):
-    experiment = tv.Experiment(bars, peers.SAME_WORK | settings, tv.Random(trials=5 * workers))
+def keras_copy(shape, settings):
+    from keras import Input, Sequential, layers
+
+    return Sequential([Input(shape), layers.Dense(64, "tanh"), layers.Dense(64, "tanh")])
+
+
+def our_steps_per_second(bars, settings, workers=1, **code):
+    method = tv.Random(trials=5 * workers)
+    experiment = tv.Experiment(bars, peers.SAME_WORK | settings, method, **code)
     results, _ = finished_study(experiment, workers=workers)
     warm = results.loc[results.index[results["compile_seconds"] > 0].max() :]
     first, last = warm.iloc[0], warm.iloc[-1]
@@ -74,6 +81,13 @@ def main():
         apart(our_steps_per_second, bars, {}, workers=2, cores=2) for _ in range(N_ROUNDS)
     )
     show("PPO: tuneviz on two workers", two, f"steps/s; {two / one:.2f} times one worker")
+    copy = {"policy.hidden_layers": ()}
+    shares = [
+        apart(our_steps_per_second, bars, copy, network=keras_copy)
+        / apart(our_steps_per_second, bars, {})
+        for _ in range(N_ROUNDS)
+    ]
+    show("PPO: a Keras copy of the network", statistics.median(shares), "of our own speed")
     compare("LSTM 64", bars, LSTM, {"RecurrentPPO": ("recurrent", peers.anytrading)})
     compare("DQN", bars, {"trainer.kind": "dqn"}, {"Stable-Baselines3": ("dqn", peers.anytrading)})
 

@@ -40,6 +40,8 @@ class Experiment(ExperimentSpec):
             from the bars to a Series or DataFrame. A list, or a dict that names them.
         constraints: Functions from the settings, by dotted name, to whether they are allowed.
         reward: A function of the account before and after a step, in place of `env.reward`.
+        network: A function from the input's shape and the `network.NAME` settings to a Keras
+            model, which becomes the torso of the agent's network.
         make_env: A function that returns a Gymnasium environment to learn in place of trading.
         strategy: A `bt.Strategy` whose params are searched as `strategy.NAME`.
         trainer: The class of a trainer of your own, whose settings can have any names.

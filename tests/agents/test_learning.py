@@ -13,6 +13,7 @@ PAIRS = [
     for trainer in ("ppo", "a2c", "dqn")
     for policy in ("mlp", "conv", "lstm", "stacked_lstm")
 ]
+PENDULUM = {"env.reward_scale": 0.1, "trainer.model_gamma": 0.9}
 TOY = {"env.kind": "toy_mdp", "trainer.kind": "a2c"}
 
 
@@ -102,3 +103,55 @@ def test_a_feature_of_the_users_own_can_carry_the_whole_edge(train):
     settings = {"env.observation": "none", "env.skip_frame": 3}
     result, _ = train(settings, bars, steps=128_000, features=["tip"])
     assert result.metrics["sharpe_per_step"] > 0.08
+
+
+def test_ppo_learns_to_hold_the_pendulum_up(train):
+    result, _ = train({"env.kind": "gymnasium", "env.id": "Pendulum-v1"} | PENDULUM, steps=384_000)
+    # Doing nothing scores about -1,200, and the best policies about -150.
+    assert result.score > -300
+
+
+@pytest.mark.parametrize(
+    ("settings", "space", "wanted"),
+    [
+        ({}, gym.spaces.MultiDiscrete([[2, 5]], start=[[3, -1]]), [[[3, 3]], [[4, 0]]]),
+        (
+            {"trainer.kind": "a2c", "policy.kind": "lstm", "policy.previous_action": True},
+            gym.spaces.Box(np.float32([10, -np.inf]), np.float32([14, np.inf])),
+            [[11, 1], [14, -1]],
+        ),
+    ],
+)
+def test_several_actions_at_once_are_learned_and_stay_in_their_space(
+    train, settings, space, wanted
+):
+    class Echo(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(2), space
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.shown = int(self.np_random.integers(2))
+            return self.shown, {}
+
+        def step(self, action):
+            assert action in space
+            return self.shown, -np.abs(action - wanted[self.shown]).sum(), True, False, {}
+
+    result, _ = train(settings, steps=51_200, make_env=Echo)
+    assert result.score > -0.3
+
+
+@pytest.mark.parametrize(
+    ("settings", "env_id", "message"),
+    [({"trainer.kind": "dqn"}, "Pendulum-v1", "needs Discrete actions"), ({}, None, "has Text")],
+)
+def test_actions_that_a_learner_cannot_take_are_refused_at_the_start(
+    tmp_path, settings, env_id, message
+):
+    def make_env():
+        env = gym.make(env_id or "CartPole-v1")
+        env.action_space = env.action_space if env_id else gym.spaces.Text(3)
+        return env
+
+    with pytest.raises(tv.TunevizError, match=message):
+        tv.Experiment(settings=settings, make_env=make_env).start(tmp_path)

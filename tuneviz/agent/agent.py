@@ -103,6 +103,7 @@ def load_agent(
     trust: bool = False,
     features: Mapping[str, Any] | None = None,
     reward: Any = None,
+    network: Any = None,
 ) -> Agent:
     """Read an agent that `Agent.save` wrote.
 
@@ -111,10 +112,12 @@ def load_agent(
         trust: Run the code saved with it, though that was not written under this account.
         features: Functions by name, to use in place of the saved code for those features.
         reward: Likewise, for an agent that sees a reward function's last result.
+        network: Likewise, for an agent with a Keras torso.
 
     Example: `tv.load_agent("agent")`
     """
-    return Agent(**agent_file.read(folder, trust=trust, features=features or {}, reward=reward))
+    given = {"reward": reward, "network": network}
+    return Agent(**agent_file.read(folder, features or {}, given, trust=trust))
 
 
 def _row_at(times: pd.DatetimeIndex, start: Any) -> int:

@@ -24,6 +24,7 @@ from tuneviz.trust import pickle_code, remember, require_trust, unpickle_code
 FORMAT_VERSION = 2
 """Format 1 lacks only settings and scales whose absence still means what it did."""
 DESCRIPTION, WEIGHTS, CODE = "agent.json", "weights.npy", "code.pickle"
+FUNCTIONS = ("reward", "network")
 
 
 def write(agent: Mapping[str, Any], where: str | os.PathLike[str], *, overwrite: bool) -> Path:
@@ -46,7 +47,11 @@ def write(agent: Mapping[str, Any], where: str | os.PathLike[str], *, overwrite:
 
 
 def read(
-    where: str | os.PathLike[str], *, trust: bool, features: Mapping[str, Any], reward: Any
+    where: str | os.PathLike[str],
+    features: Mapping[str, Any],
+    functions: Mapping[str, Any],
+    *,
+    trust: bool,
 ) -> dict[str, Any]:
     """Return the attributes of an `Agent`."""
     folder = Path(where).expanduser()
@@ -63,7 +68,7 @@ def read(
         if not (isinstance(env, Trading) and env.skip_frame):
             raise ValueError("it lacks the settings of a trading agent")
         weights = np.load(io.BytesIO(_checked(folder, WEIGHTS, about)), allow_pickle=False)
-        return _code(folder, about, trust, features, reward) | {
+        return _code(folder, about, trust, features, functions) | {
             "settings": about["settings"],
             "weights": weights,
             "scaling": cattrs.Converter().structure(about["scaling"], Scaling),
@@ -83,10 +88,10 @@ def _files(agent: Mapping[str, Any]) -> dict[str, bytes]:
     weights = io.BytesIO()
     np.save(weights, agent["weights"], allow_pickle=False)
     files = {WEIGHTS: weights.getvalue()}
-    features, reward = agent["features"], agent["reward"]
+    features, functions = agent["features"], {role: agent[role] for role in FUNCTIONS}
     coded = {name: feature for name, feature in features.items() if not isinstance(feature, str)}
-    if coded or reward:
-        files[CODE] = pickle_code({"features": coded, "reward": reward}, "The agent's code")
+    if coded or any(functions.values()):
+        files[CODE] = pickle_code({"features": coded, **functions}, "The agent's code")
     about = {
         "format_version": FORMAT_VERSION,
         "origin": agent["origin"],
@@ -95,7 +100,7 @@ def _files(agent: Mapping[str, Any]) -> dict[str, bytes]:
         "warm_up": agent["warm_up"],
         "features": {name: None if name in coded else features[name] for name in features},
         "feature_columns": agent["feature_columns"],
-        "own_reward": reward is not None,
+        **{f"own_{role}": each is not None for role, each in functions.items()},
         "scaling": attrs.asdict(agent["scaling"]),
         "settings": agent["settings"],
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
@@ -137,15 +142,20 @@ def _checked(folder: Path, name: str, about: Mapping[str, Any]) -> bytes:
 
 
 def _code(
-    folder: Path, about: Mapping[str, Any], trust: bool, given: Mapping[str, Any], reward: Any
+    folder: Path,
+    about: Mapping[str, Any],
+    trust: bool,
+    given: Mapping[str, Any],
+    functions: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """Return the features and the reward, unpickling only if something is still missing."""
+    """Return the features and `FUNCTIONS`, unpickling only if something is still missing."""
     features = dict(about["features"])
     for name in given.keys() - features.keys():
         raise TunevizError(f"The agent has no feature `{name}`{did_you_mean(name, features)}")
     features |= given
-    if None not in features.values() and (reward or not about["own_reward"]):
-        return {"features": features, "reward": reward}
+    own = {role: functions[role] for role in FUNCTIONS if about.get(f"own_{role}")}
+    if None not in (*features.values(), *own.values()):
+        return {"features": features, **own}
     pickled = _checked(folder, CODE, about)
     require_trust(pickled, f"The agent in {folder}", trust=trust)
     try:
@@ -153,9 +163,9 @@ def _code(
     except Exception as error:
         raise TunevizError(
             f"The agent's code cannot be loaded here ({error!r}). Use the Python version and "
-            "packages that it was saved with, or pass the code anew as `features` and `reward`."
+            "packages that it was saved with, or pass the code anew to `load_agent`."
         ) from error
     return {
         "features": {name: how or saved["features"][name] for name, how in features.items()},
-        "reward": reward or saved["reward"],
+        **{role: each or saved[role] for role, each in own.items()},
     }

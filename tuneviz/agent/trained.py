@@ -40,6 +40,8 @@ class TrainedPolicy:
     """The first and the last bar that had a part in training or choosing it."""
     reward: Any = None
     """The user's own reward function, if the policy sees its last reward."""
+    network: Any = None
+    """The user's own function that builds the torso."""
     origin: Mapping[str, Any] = attrs.Factory(dict)
     """Its trial, segment and steps of training."""
 
@@ -77,7 +79,7 @@ class TrainedPolicy:
 
     @cached_property
     def typed_settings(self) -> AgentSettings:
-        return agent_settings(self.settings)
+        return agent_settings(self.settings, self.network)
 
     @cached_property
     def env(self) -> Trading:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ _POLITE = {
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
 }
 """Keeps TensorFlow from filling the notebook with notices, and from claiming the workers' GPU."""
+_KERAS_HOOK = "keras.src.optimizers"
+"""TensorFlow imports all of Keras for this module, and carries on if it cannot."""
 
 
 @contextmanager
@@ -29,8 +32,12 @@ def worker_device() -> str:
     """Import TensorFlow into a worker; return "CPU", or the name of the GPU that it will use."""
     # What imports make is never garbage, and scanning it again and again is slow.
     gc.disable()
-    import tensorflow as tf
-
+    sys.modules.setdefault(_KERAS_HOOK, None)  # type: ignore[arg-type]
+    try:
+        import tensorflow as tf
+    finally:
+        if sys.modules[_KERAS_HOOK] is None:
+            del sys.modules[_KERAS_HOOK]
     gc.freeze()
     gc.enable()
     if not (gpus := tf.config.list_physical_devices("GPU")):

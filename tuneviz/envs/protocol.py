@@ -29,8 +29,11 @@ class Env:
     n_noise = 1
 
     @property
-    def n_actions(self) -> int | None:
-        """How many there are to choose from, or None if an action is a number from -1 to 1."""
+    def n_actions(self) -> int | tuple[int | None, ...] | None:
+        """How many there are to choose from, or None if an action is a number from -1 to 1.
+
+        With a tuple of those, a step takes several actions at once, as `[action, episode]`.
+        """
         raise NotImplementedError
 
     @property

@@ -6,7 +6,7 @@ import attrs
 import tensorflow as tf
 
 from tuneviz.envs.protocol import Params
-from tuneviz.learning.distributions import Categorical, Gaussian
+from tuneviz.learning.distributions import Distribution
 from tuneviz.learning.loops import repeat, scan
 from tuneviz.learning.network import Network, swap_first_axes
 from tuneviz.learning.optimiser import Metrics, Model, descend, differentiate
@@ -52,7 +52,7 @@ def advantages(
 @attrs.frozen
 class ActorCritic:
     network: Network
-    distribution: Categorical | Gaussian
+    distribution: Distribution
     num_minibatches: int
     piece_steps: int
 
@@ -122,7 +122,8 @@ class ActorCritic:
         standardised = centred / (tf.sqrt(tf.reduce_sum(share * centred**2)) + 1e-8)
         log_probability = self.distribution.log_probability(steps.logits, steps.action)
         inputs, target = swap_first_axes(steps.inputs), advantage + steps.value
-        return Batch(inputs, idle, share, steps.action, log_probability, standardised, target)
+        action = swap_first_axes(steps.action) if self.distribution.shape else steps.action
+        return Batch(inputs, idle, share, action, log_probability, standardised, target)
 
     def _gradient(
         self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any, blank: Metrics
@@ -130,7 +131,7 @@ class ActorCritic:
         def of(piece: Batch) -> tuple[tf.Tensor, Metrics]:
             return differentiate(lambda flat: self._loss(hyper, flat, piece, memory), flat)
 
-        if batch.action.shape[0] == self.piece_steps:
+        if batch.action.shape[-2] == self.piece_steps:
             return of(batch)
         cut = [-1, self.piece_steps, batch.action.shape[-1]]
         pieces = [tf.reshape(part, [*part.shape[:-2], *cut]) for part in batch]
@@ -148,7 +149,7 @@ class ActorCritic:
         weights = self.network.unpack(flat)
         logits, value = self.network.unroll(weights, batch.inputs, memory, batch.resets)
         share, action, old_log_probability, advantage, target = (
-            tf.reshape(part, [-1]) for part in batch[2:]
+            tf.reshape(part, [*part.shape[:-2], -1]) for part in batch[2:]
         )
         log_ratio = self.distribution.log_probability(logits, action) - old_log_probability
         ratio = tf.exp(log_ratio)
@@ -160,10 +161,11 @@ class ActorCritic:
             "value_loss": tf.square(value - target),
         }
         metrics = {name: tf.reduce_sum(share * values) for name, values in per_step.items()}
+        trainable = flat[self.network.n_frozen :]
         loss = (
             metrics["policy_loss"]
             + hyper["value_weight"] * metrics["value_loss"]
             - hyper["model_beta"] * metrics["entropy"]
-            + hyper["l1_penalty"] * tf.reduce_sum(share) * tf.reduce_sum(tf.abs(flat))
+            + hyper["l1_penalty"] * tf.reduce_sum(share) * tf.reduce_sum(tf.abs(trainable))
         )
         return loss, metrics

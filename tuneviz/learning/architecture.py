@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -46,6 +46,8 @@ class Architecture:
     conv_filters: tuple[int, ...] = ()
     conv_size: int = 1
     conv_stride: int = 1
+    torso: Any = None
+    """A `KerasTorso`, whose weights come before those of the layers."""
 
     @classmethod
     def of(cls, policy: Policy, layout: Layout, n_outputs: int) -> Self:
@@ -55,18 +57,29 @@ class Architecture:
             if isinstance(policy, Conv)
             else ()
         )
+        layout, torso = attrs.evolve(layout, extras=layout.extras + recalled), None
+        if policy.torso:
+            from tuneviz.learning.keras_torso import keras_torso
+
+            torso = keras_torso(policy.torso, layout.size)
         return cls(
-            attrs.evolve(layout, extras=layout.extras + recalled),
+            layout,
             n_outputs,
             policy.activation,
             policy.hidden_layers,
             policy.lstm_layers if isinstance(policy, Lstm | StackedLstm) else (),
             isinstance(policy, StackedLstm),
             *conv,
-        )
+            torso=torso,
+        )  # type: ignore[misc]
+
+    @property
+    def n_frozen(self) -> int:
+        """How many of the first weights never train."""
+        return self.torso.n_frozen if self.torso else 0
 
     def initial_weights(self, rng: np.random.Generator) -> NDArray[np.float32]:
-        pieces = []
+        pieces = [self.torso.initial_weights(rng)] if self.torso else []
         for _, inputs, gains, _ in self.layers():
             matrix = rng.normal(size=(len(inputs), len(gains))) / math.sqrt(inputs.sum())
             pieces += [(matrix * inputs[:, None] * gains).ravel(), np.zeros(len(gains))]
@@ -84,7 +97,7 @@ class Architecture:
             inputs, length = real(self.conv_size * columns), math.ceil(length / self.conv_stride)
             yield Layer(f"conv{place}", inputs, np.ones(n_filters), length)
             columns = n_filters
-        inputs = real(length * columns + extras)
+        inputs = real(self.torso.n_outputs if self.torso else length * columns + extras)
         for place, width in enumerate(self.hidden_layers):
             yield Layer(f"dense{place}", inputs, units(width) * 1.0)
             inputs = units(width)

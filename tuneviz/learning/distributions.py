@@ -1,9 +1,16 @@
-"""From a network's outputs, `[..., output, episode]`, to actions and their probabilities."""
+"""From a network's outputs, `[..., output, episode]`, to actions and their probabilities.
+
+An action is `[..., *shape, episode]`, and so is the uniform noise that draws it.
+"""
 
 import math
 
 import attrs
 import tensorflow as tf
+
+from tuneviz.envs.protocol import Env
+
+IMPOSSIBLE = -1e9
 
 
 @attrs.frozen
@@ -12,21 +19,22 @@ class Categorical:
 
     n_outputs: int
     dtype = tf.int32
+    shape = ()
 
     def greedy(self, outputs: tf.Tensor) -> tf.Tensor:
-        return tf.argmax(outputs, axis=0, output_type=tf.int32)
+        return tf.argmax(outputs, axis=-2, output_type=tf.int32)
 
     def sample(self, outputs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """Draw by the inverse distribution function, from uniform noise."""
-        below = tf.cumsum(tf.exp(_log_softmax(outputs)))[:-1]
-        return tf.reduce_sum(tf.cast(below <= noise, tf.int32), axis=0)
+        below = tf.cumsum(tf.exp(_log_softmax(outputs)), axis=-2)[..., :-1, :]
+        return tf.reduce_sum(tf.cast(below <= noise[..., None, :], tf.int32), axis=-2)
 
     def log_probability(self, outputs: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
         return of_action(action, _log_softmax(outputs))
 
     def entropy(self, outputs: tf.Tensor) -> tf.Tensor:
         log_chances = _log_softmax(outputs)
-        return -tf.reduce_sum(tf.exp(log_chances) * log_chances, axis=0)
+        return -tf.reduce_sum(tf.exp(log_chances) * log_chances, axis=-2)
 
     def encode(self, action: tf.Tensor) -> tf.Tensor:
         """Return `[episode, n_outputs]`, for a policy that sees its last action."""
@@ -39,13 +47,14 @@ class Gaussian:
 
     n_outputs = 2
     dtype = tf.float32
+    shape = ()
 
     def greedy(self, outputs: tf.Tensor) -> tf.Tensor:
-        return outputs[0]
+        return outputs[..., 0, :]
 
     def sample(self, outputs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         normal = tf.math.ndtri(tf.clip_by_value(noise, 1e-7, 1 - 1e-7))
-        return outputs[0] + tf.exp(_log_spread(outputs)) * normal
+        return self.greedy(outputs) + tf.exp(_log_spread(outputs)) * normal
 
     def log_probability(self, outputs: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
         standard = (action - outputs[..., 0, :]) * tf.exp(-_log_spread(outputs))
@@ -55,7 +64,64 @@ class Gaussian:
         return _log_spread(outputs) + math.log(2 * math.pi * math.e) / 2
 
     def encode(self, action: tf.Tensor) -> tf.Tensor:
-        return tf.stack([action, tf.abs(action)], axis=1)
+        return tf.stack([action, tf.abs(action)], axis=-1)
+
+
+@attrs.frozen
+class Joint:
+    """Several independent actions. The outputs are those of each in turn, padded to one length."""
+
+    part: Categorical | Gaussian
+    sizes: tuple[int, ...]
+    """How many of its outputs each action uses."""
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.sizes) * self.part.n_outputs
+
+    @property
+    def dtype(self) -> tf.DType:
+        return self.part.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.sizes),)
+
+    def greedy(self, outputs: tf.Tensor) -> tf.Tensor:
+        return self.part.greedy(self._split(outputs))
+
+    def sample(self, outputs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        action = self.part.sample(self._split(outputs), noise)
+        if isinstance(self.part, Gaussian):
+            return action
+        # Chances can add up to just under 1, which would let the padding be drawn.
+        return tf.minimum(action, tf.constant(self.sizes)[:, None] - 1)
+
+    def log_probability(self, outputs: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self.part.log_probability(self._split(outputs), action), axis=-2)
+
+    def entropy(self, outputs: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self.part.entropy(self._split(outputs)), axis=-2)
+
+    def encode(self, action: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(self.part.encode(tf.transpose(action)), [-1, self.n_outputs])
+
+    def _split(self, outputs: tf.Tensor) -> tf.Tensor:
+        *leading, _, n_episodes = outputs.shape
+        parts = tf.reshape(outputs, [*leading, *self.shape, self.part.n_outputs, n_episodes])
+        is_used = tf.sequence_mask(self.sizes, self.part.n_outputs)[..., None]
+        return tf.where(is_used, parts, IMPOSSIBLE)
+
+
+Distribution = Categorical | Gaussian | Joint
+
+
+def distribution_of(env: Env) -> Distribution:
+    """Return the distribution that suits the environment's actions."""
+    if not isinstance(counts := env.n_actions, tuple):
+        return Categorical(counts) if counts else Gaussian()
+    sizes = tuple(count or Gaussian.n_outputs for count in counts)
+    return Joint(Categorical(max(sizes)) if counts[0] else Gaussian(), sizes)
 
 
 def of_action(action: tf.Tensor, by_action: tf.Tensor) -> tf.Tensor:

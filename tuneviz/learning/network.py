@@ -13,8 +13,8 @@ import tensorflow as tf
 from tuneviz.learning.architecture import Architecture, padded_widths
 from tuneviz.learning.loops import scan
 
-Weights = dict[str, tuple[tf.Tensor, tf.Tensor]]
-"""Each layer's matrix, `[output, input]`, and its bias as a column."""
+Weights = dict[str, Any]
+"""Each layer's matrix, `[output, input]`, and its bias as a column; and any torso's weights."""
 Memory = tuple[tuple[tf.Tensor, tf.Tensor], ...]
 """Each LSTM's cell and output, `[unit, episode]`."""
 _ACTIVATIONS = {
@@ -29,8 +29,9 @@ class Network(Architecture):
     def unpack(self, flat: tf.Tensor) -> Weights:
         shapes = {name: (len(inputs), len(gains)) for name, inputs, gains, _ in self.layers()}
         sizes = [size for n_in, n_out in shapes.values() for size in (n_in * n_out, n_out)]
-        pieces = iter(tf.split(flat, sizes))
-        return {
+        pieces = iter(tf.split(flat, [self.torso.n_weights, *sizes] if self.torso else sizes))
+        torso = {"torso": self.torso.unpack(next(pieces))} if self.torso else {}
+        return torso | {
             name: (tf.transpose(tf.reshape(next(pieces), shape)), next(pieces)[:, None])
             for name, shape in shapes.items()
         }
@@ -69,6 +70,8 @@ class Network(Architecture):
 
     def _encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         activate = _ACTIVATIONS[self.activation]
+        if self.torso:
+            inputs = self.torso(weights["torso"], inputs)
         if self.conv_filters:
             n_episodes, (length, columns, extras) = inputs.shape[1], attrs.astuple(self.layout)
             window, rest = tf.split(inputs, [length * columns, extras])

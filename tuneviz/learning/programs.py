@@ -122,7 +122,7 @@ def play_episodes(
     begin, play = _playing_programs(actor, greedy)
     params, flat = as_tensors(params), tf.convert_to_tensor(flat)
     cursor = begin(params, first_noise.astype(np.float32))
-    shape = stretch, len(first_noise), actor.env.n_noise + 1
+    shape = stretch, len(first_noise), actor.n_noise
     drawn = (stretch, 1, shape[2]) if same_draws else shape
     stretches: list[dict[str, Any]] = []
     over = np.zeros(len(first_noise), bool)

@@ -1,5 +1,6 @@
 """An agent acting in its environments: the one loop behind training and evaluation alike."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,13 +8,13 @@ import attrs
 import tensorflow as tf
 
 from tuneviz.envs.protocol import Env, Params
-from tuneviz.learning.distributions import Categorical, Gaussian
+from tuneviz.learning.distributions import Distribution, distribution_of
 from tuneviz.learning.loops import scan
 from tuneviz.learning.network import Memory, Network, Weights, forget_where
 from tuneviz.settings.policy import Policy
 
 Chooser = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-"""From logits and one uniform number per episode to actions."""
+"""From logits and uniform noise to actions."""
 
 
 class Cursor(NamedTuple):
@@ -44,13 +45,13 @@ class Actor:
     env: Env
     network: Any
     """A `Network`, or something that acts as one does."""
-    distribution: Categorical | Gaussian
+    distribution: Distribution
     sees_action: bool
     sees_reward: bool
 
     @staticmethod
     def of(policy: Policy, env: Env) -> "Actor":
-        distribution = Categorical(env.n_actions) if env.n_actions else Gaussian()
+        distribution = distribution_of(env)
         network = Network.of(policy, env.layout, distribution.n_outputs)
         return Actor(env, network, distribution, policy.previous_action, policy.previous_reward)
 
@@ -70,15 +71,19 @@ class Actor:
             return lambda outputs, _: self.distribution.greedy(outputs)
         return self.distribution.sample
 
+    @property
+    def n_noise(self) -> int:
+        """A step's draws: the environment's, and then those for the choice of action."""
+        return self.env.n_noise + math.prod(self.distribution.shape)
+
     def noise(self, seed: tf.Tensor, stream: Any, shape: list[int]) -> tf.Tensor:
-        """Draw for the environment and, in the last place, for the choice of action."""
-        return uniform(seed, stream, [*shape, self.env.n_noise + 1])
+        return uniform(seed, stream, [*shape, self.n_noise])
 
     def begin(self, params: Params, noise: tf.Tensor) -> Cursor:
         n_episodes = noise.shape[0]
         state = self.env.reset(params, noise)
         action, is_first = (
-            tf.zeros([n_episodes], self.distribution.dtype),
+            tf.zeros([*self.distribution.shape, n_episodes], self.distribution.dtype),
             tf.fill([n_episodes], True),
         )
         inputs = self.inputs(
@@ -106,7 +111,8 @@ class Actor:
         def step(cursor: Cursor, noise: tf.Tensor) -> tuple[Cursor, Trajectory]:
             resets = cursor.ended
             logits, value, memory = self.network.step(weights, cursor.inputs, cursor.memory)
-            action = choose(logits, noise[:, -1])
+            draws = tf.transpose(noise[:, self.env.n_noise :])
+            action = choose(logits, tf.reshape(draws, [*self.distribution.shape, -1]))
             state, reward, terminated, truncated = self.env.advance(
                 params, cursor.state, action, noise, resets
             )

@@ -16,11 +16,10 @@ from tuneviz.learning.network import Network
 from tuneviz.learning.optimiser import Model
 from tuneviz.learning.programs import Learner, Program, training_program
 from tuneviz.learning.rollout import Actor
-from tuneviz.learning.shapes import rollout_shape
+from tuneviz.learning.shapes import RolloutShape
 from tuneviz.search.events import Scorecard, Segment, State
 from tuneviz.settings.fields import fields_of
-from tuneviz.settings.schema import AgentSettings, agent_settings
-from tuneviz.settings.space import Space
+from tuneviz.settings.schema import AgentSettings
 from tuneviz.settings.trainer import A2c, Direct, Dqn, Ppo, Trainer
 
 _WHOLE_NUMBERS = ("num_epochs", "target_update_period")
@@ -35,14 +34,17 @@ class Task(Protocol):
 
 
 def train_segment(
-    task: Task, space: Space, trial_steps: int, segment: Segment, state: State | None
+    task: Task,
+    settings: AgentSettings,
+    shape: RolloutShape,
+    trial_steps: int,
+    segment: Segment,
+    state: State | None,
 ) -> tuple[Scorecard, State]:
     started, compiling = perf_counter(), Program.seconds_compiling
-    settings = agent_settings(space.values(segment.point))
     trainer, rng = settings.trainer, np.random.default_rng(segment.seed)
     env, params = task.training(settings, rng)
     actor = Actor.of(settings.policy, env)
-    shape = rollout_shape(space, space.resolved(segment.point))
     n_updates = -(-segment.steps // trainer.batch_steps)
     hyper = _hyperparameters(trainer, trial_steps) | {
         "seed": np.int32(rng.integers(2**31)),

@@ -7,11 +7,12 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tuneviz.envs.layout import Layout
-from tuneviz.learning.shapes import program_key
+from tuneviz.errors import TunevizError
+from tuneviz.learning.shapes import program_key, rollout_shape
 from tuneviz.problems.problem import Code, Cost, Problem
 from tuneviz.search.events import Scorecard, Segment, State
-from tuneviz.settings.presets import default_search, with_implied_kinds
-from tuneviz.settings.schema import AGENT, AgentSettings, Schema, agent_settings
+from tuneviz.settings.presets import default_search, options, with_implied_kinds
+from tuneviz.settings.schema import AGENT, KERAS_AGENT, AgentSettings, Schema, agent_settings
 
 if TYPE_CHECKING:
     from tuneviz.learning.training import Task
@@ -35,13 +36,20 @@ class AgentProblem(Problem):
 
     @classmethod
     def schema(cls, code: Code) -> Schema:
-        return AGENT
+        return KERAS_AGENT if "network" in code else AGENT
 
     @classmethod
     def completed(
         cls, settings: Mapping[str, Any], code: Code, *, searches: bool
     ) -> dict[str, Any]:
         found = with_implied_kinds(settings, may_be_direct=cls.needs_bars and "reward" not in code)
+        if "network" in code:
+            if {"conv", "stacked_lstm"} & {*options(found, "policy.kind")}:
+                raise TunevizError(
+                    "`network` takes the place of convolutions, so `policy.kind` must be 'mlp' or "
+                    "'lstm'."
+                )
+            found.setdefault("policy.hidden_layers", ())
         if searches and (kind := found["trainer.kind"]) in AGENT.kinds("trainer"):
             given = {AGENT.unqualify(name)[0] for name in found}
             found |= {
@@ -58,12 +66,14 @@ class AgentProblem(Problem):
     ) -> tuple[Scorecard, State]:
         from tuneviz.learning.training import train_segment
 
-        return train_segment(self.task, self.space, self.steps, segment, state)
+        shape = rollout_shape(self.space, self.space.resolved(segment.point))
+        return train_segment(self.task, self._settings(segment), shape, self.steps, segment, state)
 
     def score(self, segment: Segment, state: State) -> Scorecard:
-        return self.task.evaluate(
-            agent_settings(self.space.values(segment.point)), state["weights"]
-        )
+        return self.task.evaluate(self._settings(segment), state["weights"])
+
+    def _settings(self, segment: Segment) -> AgentSettings:
+        return agent_settings(self.space.values(segment.point), self.code.get("network"))
 
     def program_key(self, segment: Segment) -> Hashable:
         return program_key(self.space, segment.point)

@@ -1,12 +1,13 @@
 """Agents that are scored by their episodes' rewards: on the toy MDP, or in Gymnasium."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tuneviz.errors import TunevizError
 from tuneviz.problems.agent_problem import AgentProblem
 from tuneviz.problems.problem import Code
 from tuneviz.settings.env import Gymnasium
+from tuneviz.settings.presets import options
 
 if TYPE_CHECKING:
     from tuneviz.learning.training import Task
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 class ToyProblem(AgentProblem):
     subject = "the toy problem"
+    roles: ClassVar[tuple[str, ...]] = ("network",)
     score_label = "Mean episode reward"
 
     @classmethod
@@ -28,7 +30,7 @@ class ToyProblem(AgentProblem):
 
 class GymnasiumProblem(ToyProblem):
     subject = "Gymnasium"
-    roles = ("make_env",)
+    roles = ("make_env", "network")
     seconds_per_env_step = 3e-5
 
     @classmethod
@@ -45,8 +47,16 @@ class GymnasiumProblem(ToyProblem):
         return settings
 
     def check(self) -> None:
-        from tuneviz.envs.gymnasium.spaces import flat_env
+        from tuneviz.envs.gymnasium.spaces import count_actions, flat_env
 
         for env in {settings.env for settings in self.extremes()}:
             assert isinstance(env, Gymnasium)
-            flat_env(self.code.get("make_env", env.id)).close()
+            with flat_env(self.code.get("make_env", env.id)) as made:
+                is_joint = isinstance(count_actions(space := made.action_space), tuple)
+            if is_joint and "dqn" in options(
+                self.space.constants | self.space.searched, "trainer.kind"
+            ):
+                raise TunevizError(
+                    f"`trainer.kind` 'dqn' needs Discrete actions, and this environment has "
+                    f"{space}; use 'ppo' or 'a2c'."
+                )

@@ -27,7 +27,7 @@ LEAST_SHARE_OF_BEST = 0.5
 
 class TradingProblem(AgentProblem):
     subject = "tuneviz's trading agents"
-    roles = ("features", "reward")
+    roles = ("features", "reward", "network")
     needs_bars = has_verdict = makes_agents = True
 
     @classmethod
@@ -78,7 +78,7 @@ class TradingProblem(AgentProblem):
         """Members differ only in how they were trained, and are about as good as the best."""
 
         def acting(segment: Segment) -> tuple[Any, ...]:
-            settings = agent_settings(self.space.values(segment.point))
+            settings = self._settings(segment)
             return settings.trainer.kind, settings.policy, settings.evaluation.overlay(settings.env)
 
         (best, top), size = leaders[0], self.space.evaluation().committee
@@ -120,6 +120,7 @@ class TradingProblem(AgentProblem):
             weights=weights if len(states) > 1 else weights[0],
             features=features,
             reward=load_code()["reward"] if needs_reward else None,
+            network=load_code()["network"] if "network" in self.code else None,
             origin=segment.id._asdict()
             | {
                 "steps": segment.end_steps,

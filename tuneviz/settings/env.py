@@ -300,7 +300,7 @@ class ToyMdp:
 
 @attrs.frozen(kw_only=True)
 class Gymnasium:
-    """Any Gymnasium environment with discrete actions."""
+    """Any Gymnasium environment with Discrete, MultiDiscrete or Box actions."""
 
     kind: ClassVar = "gymnasium"
 

@@ -98,6 +98,7 @@ def fields_of(settings_class: type) -> dict[str, Field]:
             field.metadata[Field], name=field.name, type=field.type, default=field.default
         )
         for field in attrs.fields(settings_class)
+        if Field in field.metadata
     }
 
 

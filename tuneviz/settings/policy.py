@@ -1,6 +1,7 @@
 """Settings of the network. All of them are tied to its weights, so none mutates."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import attrs
 
@@ -32,6 +33,13 @@ def _lstm_layers(default: tuple[int, ...]) -> Any:
     )  # fmt: skip
 
 
+class Torso(NamedTuple):
+    """The user's `network` function, and the `network.NAME` settings to call it with."""
+
+    build: Callable[..., Any]
+    settings: tuple[tuple[str, Any], ...]
+
+
 @attrs.frozen(kw_only=True)
 class Mlp:
     """Dense layers, shared by the action and value heads."""
@@ -44,6 +52,8 @@ class Mlp:
     )
     previous_action: bool = setting(False, "See last action", "Add the last action to the input.")
     previous_reward: bool = setting(False, "See last reward", "Add the last reward to the input.")
+    torso: Torso | None = None
+    """Comes before the dense layers. It is code, and so no setting."""
 
     def conflicts(self) -> list[str]:
         return []

@@ -10,7 +10,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.settings.env import Broker, Env, Gymnasium, ToyMdp, Trading
 from tuneviz.settings.evaluation import Evaluation
 from tuneviz.settings.fields import Field, coerce, fields_of
-from tuneviz.settings.policy import Conv, Lstm, Mlp, Policy, StackedLstm
+from tuneviz.settings.policy import Conv, Lstm, Mlp, Policy, StackedLstm, Torso
 from tuneviz.settings.trainer import A2c, Direct, Dqn, Ppo, Trainer
 
 UNREAD_BY_DIRECT = (
@@ -80,6 +80,7 @@ class Schema:
     """Any name that starts with this is a setting too."""
     immutable: tuple[str, ...] = ()
     """The free settings that cannot change during training."""
+    all_immutable: bool = False
     deterministic: bool = False
     """Whether a point always scores the same, so that trying it twice is a waste."""
 
@@ -105,7 +106,8 @@ class Schema:
         if kind:
             return self.fields_in_use({f"{name.split('.')[0]}.kind": kind}).get(general)
         if name not in self.fields and self._is_free(name):
-            return Field(label=name, help="", name=name, mutable=name not in self.immutable)
+            mutable = not self.all_immutable and name not in self.immutable
+            return Field(label=name, help="", name=name, mutable=mutable)
         return self.fields.get(name)
 
     def unqualify(self, name: str) -> tuple[str, str | None]:
@@ -186,6 +188,7 @@ AGENT = Schema(
         "evaluation": (Evaluation,),
     }
 )
+KERAS_AGENT = attrs.evolve(AGENT, free_prefix="network.", all_immutable=True)
 STRATEGY = Schema(
     {"env": (Broker,), "evaluation": (Evaluation,)}, free_prefix="strategy.", deterministic=True
 )
@@ -195,5 +198,10 @@ def own_trainer(immutable: tuple[str, ...] = ()) -> Schema:
     return Schema({}, free_prefix="", immutable=immutable)
 
 
-def agent_settings(values: Mapping[str, Any]) -> AgentSettings:
-    return AgentSettings(**AGENT.build(values))
+def agent_settings(values: Mapping[str, Any], network: Any = None) -> AgentSettings:
+    """`network` is the user's function that builds the torso, if there is one."""
+    built = AGENT.build(values)
+    if network:
+        own = sorted((name, v) for name, v in values.items() if name.startswith("network."))
+        built["policy"] = attrs.evolve(built["policy"], torso=Torso(network, tuple(own)))
+    return AgentSettings(**built)

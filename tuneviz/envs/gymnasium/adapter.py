@@ -1,4 +1,4 @@
-"""Any Gymnasium environment with discrete actions, stepped from inside the learners' graph."""
+"""Any Gymnasium environment, stepped from inside the learners' graph."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tuneviz.envs.gymnasium.spaces import flat_env
+from tuneviz.envs.gymnasium.spaces import count_actions, flat_env, in_space
 from tuneviz.envs.protocol import Env, Layout, Params, Step, pick_index
 from tuneviz.errors import TunevizError
 
@@ -26,8 +26,8 @@ class GymnasiumEnv(Env):
         self._not_finite: str | None = None
 
     @property
-    def n_actions(self) -> int:
-        return int(self._actions.n)
+    def n_actions(self) -> int | tuple[int | None, ...]:
+        return count_actions(self._actions)
 
     @property
     def layout(self) -> Layout:
@@ -47,7 +47,7 @@ class GymnasiumEnv(Env):
         self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor, ended: tf.Tensor
     ) -> Step:
         def step(action: Any) -> Any:
-            observation, reward, *endings, _ = self._envs.step(action + self._actions.start)
+            observation, reward, *endings, _ = self._envs.step(in_space(self._actions, action))
             return (
                 self._noted("an observation", observation),
                 self._noted("a reward", reward),
@@ -55,7 +55,7 @@ class GymnasiumEnv(Env):
             )
 
         observation, *rest = tf.numpy_function(step, [action], [tf.float32] * 2 + [tf.bool] * 2)
-        reward, terminated, truncated = (tf.ensure_shape(each, action.shape) for each in rest)
+        reward, terminated, truncated = (tf.ensure_shape(each, ended.shape) for each in rest)
         observation = tf.ensure_shape(observation, state.shape)
         return Step(observation, reward * params["reward_scale"], terminated, truncated)
 

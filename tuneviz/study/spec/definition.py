@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 MAX_SEGMENTS_PER_TRIAL = 100_000
-CODE_ROLES = ("features", "constraints", "reward", "make_env", "strategy", "trainer")
+CODE_ROLES = ("features", "constraints", "reward", "network", "make_env", "strategy", "trainer")
 """The arguments that can hold the user's own code."""
 
 
@@ -59,6 +59,7 @@ class ExperimentSpec:
     features: Mapping[str, Any] = attrs.field(default=(), converter=named_features, kw_only=True)
     constraints: Sequence[Constraint] = attrs.field(default=(), converter=tuple, kw_only=True)
     reward: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
+    network: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
     make_env: Callable[[], Any] | None = attrs.field(default=None, kw_only=True)
     strategy: Any = attrs.field(default=None, kw_only=True)
     trainer: Any = attrs.field(default=None, kw_only=True)
@@ -156,7 +157,7 @@ class ExperimentSpec:
             if role not in ("features", "constraints") and not callable(code):
                 raise TunevizError(f"`{role}` must be a class or a function, not {code!r}.")
             if role not in (*kind.roles, "constraints"):
-                owner = next(each for each in PROBLEMS if role in each.roles)
+                owner = next(each for each in reversed(PROBLEMS) if role in each.roles)
                 raise TunevizError(
                     f"`{role}` is only for {owner.subject}, and this experiment is on "
                     f"{kind.subject}."
