@@ -1,11 +1,13 @@
 """`Experiment` and `Study`, as users meet them. Each method imports what it needs, when used."""
 
+import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import attrs
 
+from tuneviz.errors import TunevizError
 from tuneviz.settings.resources import Resources
 from tuneviz.study.controller import Folder, StudyController
 from tuneviz.study.process import launch
@@ -14,7 +16,7 @@ from tuneviz.study.spec.definition import ExperimentSpec
 from tuneviz.study.spec.file import read_experiment
 from tuneviz.study.storage import folder as layout
 from tuneviz.study.storage.own_code import pickled_code
-from tuneviz.study.storage.store import Store
+from tuneviz.study.storage.store import DATABASE, Store
 
 if TYPE_CHECKING:
     from tuneviz.agent.agent import Agent
@@ -62,7 +64,7 @@ class Experiment(ExperimentSpec):
         """Start searching in the background, and return at once.
 
         Args:
-            folder: A new or empty one, for the study.
+            folder: A new or empty one. If it holds this experiment's study, that carries on.
             workers: Segments to run at a time. By default, what the machine or cluster holds.
             gpus_per_worker: 0, or a share of one GPU. By default workers share the GPUs found.
             address: A Ray cluster to join, as HOST:PORT or "auto". By default Ray starts here.
@@ -73,7 +75,9 @@ class Experiment(ExperimentSpec):
         from tuneviz.export.origin import origin_of
 
         resources = checked_resources(Resources(workers, gpus_per_worker, address, segment_timeout))
-        layout.check_vacant(path := Path(folder).expanduser().resolve())
+        if ((path := Path(folder).expanduser().resolve()) / DATABASE).exists():
+            return self._carry_on(path, resources, trust=False)
+        layout.check_vacant(path)
         experiment = self.at_usual_costs(bars := self.load_bars())
         (problem := experiment.problem.on_bars(bars)).check()
         for caution in problem.cautions():
@@ -98,6 +102,29 @@ class Experiment(ExperimentSpec):
     def load(path: Folder) -> "Experiment":
         """Read the YAML file at `path`. Example: `tv.Experiment.load("experiment.yaml")`"""
         return Experiment(**read_experiment(path))
+
+    def _carry_on(self, folder: Folder, resources: Resources, trust: bool) -> "Study":
+        """Resume the study in the folder, if it is this experiment's."""
+        from tuneviz.export.origin import is_same_code, origin_of
+
+        study = Study.open(folder)
+        stored, bars = study.bars(), self.load_bars()
+        with Store(study.folder) as store:
+            changed, origin = layout.differences(store, self, bars), store.metadata("origin") or {}
+        if stored is not None and bars is not None and not stored.equals(bars):
+            changed.append("data")
+        # The first release kept no source at all of code that it could not export.
+        if "statements" in origin and not is_same_code(origin, origin_of(self)):
+            changed.append("code")
+        if changed:
+            raise TunevizError(
+                f"{study.folder} already holds a study, which differs from this experiment in its "
+                f"{', '.join(changed)}. Pick another folder, or carry that study on as it was with "
+                "`tuneviz resume` or `tv.Study.open(folder).resume()`."
+            )
+        if "problem" in origin:  # so part of it could not be compared
+            print("Carrying on with your code as it was when the study started.", file=sys.stderr)
+        return study if study.status == "running" else study._resume(resources, trust)
 
 
 class Study(StudyController):

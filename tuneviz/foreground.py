@@ -9,12 +9,10 @@ from tqdm import tqdm
 
 from tuneviz.api import Experiment, Study
 from tuneviz.errors import TunevizError
-from tuneviz.export.origin import is_same_code, origin_of
 from tuneviz.settings.fields import fields_of
 from tuneviz.settings.resources import Resources
 from tuneviz.study.controller import Folder
-from tuneviz.study.storage.folder import differences
-from tuneviz.study.storage.store import DATABASE, Store
+from tuneviz.study.storage.store import DATABASE
 
 REFRESH_SECONDS = 0.25
 INTERRUPTED = 130
@@ -51,24 +49,7 @@ def run(experiment: Experiment, folder: Folder, *, trust: bool = False, **resour
     """Start the experiment, or carry on its study in the folder, and `follow` it."""
     if not (Path(folder).expanduser() / DATABASE).exists():
         return follow(experiment.start(folder, **resources))
-    study = Study.open(folder)
-    stored, bars = study.bars(), experiment.load_bars()
-    with Store(study.folder) as store:
-        changed, origin = differences(store, experiment, bars), store.metadata("origin") or {}
-    if stored is not None and bars is not None and not stored.equals(bars):
-        changed.append("data")
-    # The first release kept no source at all of code that it could not export.
-    if "statements" in origin and not is_same_code(origin, origin_of(experiment)):
-        changed.append("code")
-    if changed:
-        raise TunevizError(
-            f"{study.folder} holds a study that differs from this experiment in its "
-            f"{', '.join(changed)}. Pick another folder, or carry that study on as it was with "
-            "`tuneviz resume`."
-        )
-    if "problem" in origin:  # so part of it could not be compared
-        print("Carrying on with your code as it was when the study started.", file=sys.stderr)
-    return follow(study if study.status == "running" else study.resume(trust=trust, **resources))
+    return follow(experiment._carry_on(folder, Resources(**resources), trust))
 
 
 def follow(study: Study) -> Study:

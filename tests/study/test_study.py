@@ -109,6 +109,17 @@ def test_a_grid_comes_out_as_one_summary(walk, drive, tmp_path):
     assert list(summary.iqm) == pytest.approx([0, 10, 20], abs=1.5)
 
 
+def test_starting_the_same_experiment_again_carries_its_study_on(walk, drive, launches, tmp_path):
+    begun = drive(walk().start(tmp_path), 2).results()
+    launches.clear()
+    study = walk().start(tmp_path)
+    assert len(launches) == 1
+    assert study.results().equals(begun)
+    drive(study)
+    assert walk().start(tmp_path).status == "finished"
+    assert len(launches) == 1
+
+
 def test_starting_overwrites_nothing(walk, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(tv.TunevizError, match="holds other files"):
