@@ -34,6 +34,16 @@ def test_a_clone_starts_from_its_sources_state(study, drive):
     assert first.score == pytest.approx(before.score + 100, abs=4)
 
 
+def test_a_clone_can_take_the_weights_that_scored_best(study, drive):
+    study.edit(1, {"pace": -100})
+    best = drive(study).winner(1)
+    study.clone(1, {"pace": 100}, best=True)
+    first = drive(study).results().query("trial == 2").iloc[0]
+    assert (first.parent_trial, first.parent_segment) == best
+    assert best.segment < 7
+    assert first.score > 90
+
+
 def test_more_budget_restarts_a_finished_study(study, drive, launches):
     drive(study)
     launches.clear()

@@ -110,6 +110,8 @@ class Decider(ABC):
                 scores=(*(parent.scores if parent else ()), result.score)[-RECENT_SCORES:],
                 subscores=tuple(result.subscores),
             )
+            if not trial.best or result.score >= trial.best.scores[-1]:
+                trial.best = trial.head
         if trial.stopped:
             self.retire(trial)
         else:
@@ -123,16 +125,18 @@ class Decider(ABC):
             self.retire(trial)
         self.on_stop(trial)
 
-    def clone(self, number: int, edits: Point) -> None:
+    def clone(self, number: int, edits: Point, best: bool) -> None:
         source = self.live.get(number) or self.ended[number]
-        assert source.head
-        trial = self.add_trial(source.head.point)
-        trial.spent, trial.edits = source.head.steps, edits
+        state = source.best if best else source.head
+        assert state
+        trial = self.add_trial(state.point)
+        trial.spent, trial.edits = state.steps, edits
         reason = f"Trial {trial.number} is a clone of trial {number}, made by hand."
-        self.on_clone(trial, Plan(point=trial.point, parent=source.head, reason=reason))
+        self.on_clone(trial, Plan(point=trial.point, parent=state, reason=reason))
 
     def needed_states(self) -> set[SegmentId]:
-        states = [trial.head for trial in (*self.live.values(), *self.ended.values())]
+        trials = *self.live.values(), *self.ended.values()
+        states = [state for trial in trials for state in (trial.head, trial.best)]
         needed = self.held_states()
         for plan, _ in self.ready.values():
             states.append(plan.parent)
@@ -207,8 +211,10 @@ class Decider(ABC):
         changes = [change for change in plan.changes if change.setting not in edits]
         for name, new in edits.items():
             old, inherited = (value_in_use(self.space, name, p) for p in (trial.point, plan.point))
-            changes.append(Change(name, old, new, "edit", inherited))
-        note = f"Trial {trial.number} was edited by hand."
+            if not old == inherited == new:
+                changes.append(Change(name, old, new, "edit", inherited))
+        is_edited = any(change.operation == "edit" for change in changes)
+        note = f"Trial {trial.number} was edited by hand." if is_edited else ""
         return attrs.evolve(
             plan,
             point=plan.point | edits,

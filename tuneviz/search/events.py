@@ -108,10 +108,11 @@ class StopTrial:
 
 @attrs.frozen
 class CloneTrial:
-    """Start a new trial from this one's latest weights."""
+    """Start a new trial from this one's latest weights, or from those of its `best` score."""
 
     trial: int
     edits: Point = attrs.Factory(dict)
+    best: bool = False
 
 
 @attrs.frozen

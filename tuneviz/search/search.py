@@ -70,8 +70,8 @@ class Search:
                 pass
             case StopTrial(trial):
                 decider.stop(trial)
-            case CloneTrial(trial, edits):
-                decider.clone(trial, self._space.coerce(edits))
+            case CloneTrial(trial, edits, best):
+                decider.clone(trial, self._space.coerce(edits), best)
             case EditTrial(trial, edits):
                 decider.live[trial].edits |= self._space.coerce(edits)
             case AddBudget(steps):
@@ -99,12 +99,12 @@ class Search:
         trial = decider.live.get(number)
         if isinstance(command, CloneTrial):
             source = trial or decider.ended.get(number)
-            if not source or not source.head:
+            if not source or not (state := source.best if command.best else source.head):
                 return (
                     f"Trial {number} has no weights to clone: it has not finished a segment, or "
                     f"it has ended and is not among the {KEPT_TRIALS} whose weights are kept."
                 )
-            return self._misfit(number, source.head.point, command.edits)
+            return self._misfit(number, state.point, command.edits)
         if not trial or trial.stopped:
             return f"Trial {number} is not training: it has ended, or has not yet started."
         if isinstance(command, StopTrial):

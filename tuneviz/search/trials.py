@@ -49,6 +49,8 @@ class Trial:
     n_segments: int = 0
     head: Checkpoint | None = None
     """Its latest state."""
+    best: Checkpoint | None = None
+    """The state with its highest score."""
     edits: Point = attrs.Factory(dict)
     """Changes by hand that its next segment will take."""
     failed: bool = False

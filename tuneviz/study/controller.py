@@ -162,12 +162,14 @@ class StudyController:
         """Start no more segments of the `trial`. Example: `study.stop_trial(3)`"""
         self._steer(events.StopTrial(trial))
 
-    def clone(self, trial: int, edits: dict[str, Any] | None = None) -> None:
+    def clone(self, trial: int, edits: dict[str, Any] | None = None, *, best: bool = False) -> None:
         """Start a new trial from the latest weights of `trial`, with `edits` to its settings.
+
+        With `best`, it takes the weights and the settings of that trial's best score instead.
 
         Example: `study.clone(3, {"trainer.opt_learn_rate": 1e-4})`
         """
-        self._steer(events.CloneTrial(trial, edits or {}))
+        self._steer(events.CloneTrial(trial, edits or {}, bool(best)))
 
     def edit(self, trial: int, edits: dict[str, Any]) -> None:
         """Make `edits` to the settings of a `trial`, from its next segment on.
