@@ -118,6 +118,11 @@ class Search:
         return self._decider.needed_states()
 
     @property
+    def live_trials(self) -> list[int]:
+        """Those that have begun and may train further."""
+        return list(self._decider.live)
+
+    @property
     def planned_steps(self) -> int:
         """The current estimate of the whole study's steps."""
         return self._decider.issued_steps + self._decider.steps_left()

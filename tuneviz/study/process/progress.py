@@ -39,6 +39,9 @@ class Progress:
     error: str | None
     notices: tuple[str, ...] = ()
     """Things that the driver mended or refused, oldest first."""
+    live_trials: frozenset[int] | None = attrs.field(default=None, repr=False)
+    """Those that the method may train further, if it has said."""
+    stopped_trials: frozenset[int] = attrs.field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
         parts = [f"{self.phase}: {self.steps_done:,} of {self.steps_planned:,} steps"]
@@ -69,4 +72,6 @@ def read_progress(store: Store) -> Progress:
         devices=tuple(store.metadata("devices", ())),
         error=None if run.status == "running" else run.error,
         notices=tuple(store.metadata("notices", ())),
+        live_trials=None if (live := store.metadata("live_trials")) is None else frozenset(live),
+        stopped_trials=frozenset(store.stopped_trials()),
     )

@@ -135,7 +135,9 @@ class SearchRecorder:
         with self.store.transaction():
             for write in self._writes:
                 write()
-            self.store.set_metadata(tally=attrs.asdict(self._tally))
+            self.store.set_metadata(
+                tally=attrs.asdict(self._tally), live_trials=self._search.live_trials
+            )
         self._writes.clear()
         self._unwritten.clear()
         if prune:

@@ -159,6 +159,11 @@ class Store:
         query = "SELECT ticket, kind, body FROM inbox WHERE NOT answered ORDER BY ticket"
         return {ticket: from_json(kind, body) for ticket, kind, body in self.sql.execute(query)}
 
+    def stopped_trials(self) -> list[int]:
+        """Those that the user has stopped, whether or not the driver has heard yet."""
+        query = "SELECT body FROM inbox WHERE kind = 'stop_trial' AND refusal IS NULL"
+        return [json.loads(body)["trial"] for (body,) in self.sql.execute(query)]
+
     def answer(self, ticket: int, refusal: str | None) -> None:
         query = "UPDATE inbox SET answered = 1, refusal = ? WHERE ticket = ?"
         self.sql.execute(query, [refusal, ticket])
