@@ -89,14 +89,16 @@ class Experiment(ExperimentSpec):
             launch.launch(store, resources)
         return Study(path)
 
-    def export(self, path: Folder) -> Path:
+    def export(self, path: Folder, *, workers: int | None = None) -> Path:
         """Write a script (.py), a notebook (.ipynb) or YAML (.yaml), as `path` ends.
+
+        It runs on this many `workers` by default, or else on what its machine holds.
 
         Example: `experiment.export("tune.py")`
         """
         from tuneviz.export.forms import export_experiment
 
-        return export_experiment(self, path)
+        return export_experiment(self, path, Resources(workers).workers)
 
     @staticmethod
     def load(path: Folder) -> "Experiment":

@@ -28,12 +28,14 @@ _TEXTS = {".py": script_text, ".ipynb": notebook_text, ".yaml": yaml_text, ".yml
 _TABLES = (".csv", ".parquet", ".tensorboard")
 
 
-def export_experiment(experiment: ExperimentSpec, path: str | os.PathLike[str]) -> Path:
+def export_experiment(
+    experiment: ExperimentSpec, path: str | os.PathLike[str], workers: int | None
+) -> Path:
     path = _checked(path, _TEXTS)
     origin, bars = origin_of(experiment), None
     if origin["data"] is None and experiment.problem.needs_bars:
         bars = attrs.evolve(experiment, features=()).load_bars()
-    return _write(Recipe(experiment=experiment, origin=origin), bars, path)
+    return _write(Recipe(experiment=experiment, origin=origin, workers=workers), bars, path)
 
 
 def export_study(
@@ -67,6 +69,7 @@ def _search_recipe(study: StudyController) -> Recipe:
     method, caveats = study.experiment.method, []
     with Store(study.folder) as store:
         workers = store.metadata("parallel") if isinstance(method, TPE) else None
+        asked = store.metadata("resources", {}).get("workers")
         if any(isinstance(event, Command) for event in store.events()):
             caveats.append("The study was steered by hand; this is its search without that.")
     if workers:
@@ -74,7 +77,10 @@ def _search_recipe(study: StudyController) -> Recipe:
     if getattr(method, "asynchronous", False):
         caveats.append("Asynchronous PBT depends on timing, so no two runs are the same.")
     return Recipe(
-        experiment=study.experiment, origin=_origin(study), workers=workers, caveats=(*caveats,)
+        experiment=study.experiment,
+        origin=_origin(study),
+        workers=workers or asked,
+        caveats=(*caveats,),
     )
 
 

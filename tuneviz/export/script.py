@@ -19,6 +19,7 @@ _SAVE = 'best().save(study.folder / "agent", overwrite=True)'
 _USAGE = """\
     python SCRIPT FOLDER [--workers N] [--address HOST:PORT]
 
+Use the Python that has tuneviz: after the README's install, the clone's .venv/bin/python.
 Running it again carries the study on."""
 
 
@@ -32,7 +33,7 @@ class Recipe:
     bars_name: str | None = None
     """The file beside the export that holds the bars, if they have no other."""
     workers: int | None = None
-    """Set only where the results depend on it."""
+    """Set where the user chose it, or the results depend on it."""
     title: str = "Run a tuneviz experiment."
     caveats: tuple[str, ...] = ()
     saves_agent: bool = False

@@ -88,7 +88,10 @@ class Retraining:
             ]
             for name, values in table.drop(columns=repeated).items()
         }
-        return pd.DataFrame(texts)
+        named = pd.DataFrame(texts)
+        if self.walks_forward or not self.study.experiment.problem.has_verdict:
+            return named
+        return named.rename(columns=lambda name: name if name == "Seed" else f"{name}, validation")
 
     @property
     def sentence(self) -> str:
