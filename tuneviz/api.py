@@ -20,6 +20,7 @@ from tuneviz.study.storage.store import DATABASE, Store
 
 if TYPE_CHECKING:
     from tuneviz.agent.agent import Agent
+    from tuneviz.agent.backtest import Backtest
     from tuneviz.study.analysis.retraining import Retraining
     from tuneviz.study.analysis.verdict import Verdict
     from tuneviz.views.charts import Charts
@@ -195,6 +196,17 @@ class Study(StudyController):
         from tuneviz.study.analysis.verdict import best_agent
 
         return best_agent(self, trial, trust)
+
+    def backtest(self, trial: int | None = None, *, trust: bool = False) -> "Backtest":
+        """Trade the validation period with the winner, or with the best of one `trial`.
+
+        The test period stays sealed. Someone else's code needs `trust`.
+
+        Example: `study.backtest(3).trades`
+        """
+        from tuneviz.study.analysis.verdict import validation_backtest
+
+        return validation_backtest(self, trial, trust)
 
     def report(self, path: Folder, *, verdict: bool | None = None, trust: bool = False) -> Path:
         """Write every view as one HTML file.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tuneviz.agent.agent import Agent
+    from tuneviz.agent.backtest import Backtest
     from tuneviz.evidence.verdict import TestRuns
 
 Code = Mapping[str, Any]
@@ -116,6 +117,10 @@ class Problem(ABC):
 
     def test(self, winner: Candidate, *, cross_check: bool) -> "TestRuns":
         """Trade the test period, if it `has_verdict`."""
+        raise NotImplementedError
+
+    def validate(self, candidate: Candidate) -> "Backtest":
+        """Trade the validation period, if it `has_verdict`."""
         raise NotImplementedError
 
     def agent(self, candidate: Candidate) -> "Agent":

@@ -88,6 +88,13 @@ class StrategyProblem(Problem):
         run = _backtest(self.code["strategy"], values, self.bars.iloc[: period.stop], period)
         return score_trading([run], evaluation), {}
 
+    def validate(self, candidate: Candidate) -> "Backtest":
+        values, bars = self.space.values(candidate.segments[0].point), candidate.bars
+        period = self.space.evaluation().periods(len(bars)).validation
+        return _backtest(
+            candidate.load_code()["strategy"], values, bars.iloc[: period.stop], period
+        )
+
     def test(self, winner: Candidate, *, cross_check: bool) -> "TestRuns":
         from tuneviz.evidence.verdict import TestRuns, higher_costs
 

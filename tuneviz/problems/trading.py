@@ -18,6 +18,7 @@ from tuneviz.settings.space import Point
 
 if TYPE_CHECKING:
     from tuneviz.agent.agent import Agent
+    from tuneviz.agent.backtest import Backtest
     from tuneviz.evidence.verdict import TestRuns
     from tuneviz.learning.training import Task
 
@@ -127,6 +128,20 @@ class TradingProblem(AgentProblem):
                 "committee": [list(each.id) for each in candidate.segments],
             },
         )
+
+    def validate(self, candidate: Candidate) -> "Backtest":
+        from tuneviz.agent.backtest import Backtest
+        from tuneviz.evidence.rule import typical
+        from tuneviz.market.calendar import bars_per_year
+
+        with importing_tensorflow():
+            from tuneviz.agent.engine import Backtester
+
+        agent, bars = self.agent(candidate, for_new_bars=False), candidate.bars
+        rows = self.space.evaluation().periods(len(bars)).validation
+        traded, per_year = bars.iloc[rows.start : rows.stop], bars_per_year(bars.index)
+        phases = Backtester(agent, bars).phases(agent, rows)
+        return typical([Backtest(traded, ledger, agent.env, per_year) for ledger, _ in phases])
 
     def test(self, winner: Candidate, *, cross_check: bool) -> "TestRuns":
         from tuneviz.agent.backtest import Backtest

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tuneviz.agent.agent import Agent
+from tuneviz.agent.backtest import Backtest
 from tuneviz.errors import TunevizError
 from tuneviz.evidence.looks import record_look, winners_tried
 from tuneviz.evidence.selection_bias import SelectionBias
@@ -51,6 +52,11 @@ def best_agent(study: StudyController, trial: int | None, trust: bool) -> Agent:
             "its arrays."
         )
     return problem.agent(_candidate(study, _members(study, trial), trust))
+
+
+def validation_backtest(study: StudyController, trial: int | None, trust: bool) -> Backtest:
+    require_bars(study, "A backtest")
+    return study.experiment.problem.validate(_candidate(study, _members(study, trial), trust))
 
 
 def verdict(study: StudyController, *, trust: bool, cross_check: bool) -> Verdict:
