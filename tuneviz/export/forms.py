@@ -102,7 +102,7 @@ def _origin(study: StudyController) -> dict[str, Any]:
     raise TunevizError(f"{study.folder} is a child of another study; export it from inside that.")
 
 
-def _bars_to_carry(study: StudyController, data: str | list[str] | None) -> "pd.DataFrame | None":
+def _bars_to_carry(study: StudyController, data: object) -> "pd.DataFrame | None":
     """Return the study's bars, unless the place that they came from still gives the same ones."""
     from tuneviz.market.features import feature_columns
     from tuneviz.market.reading import read_bars

@@ -50,7 +50,10 @@ def _normalised(source: str) -> str:
     return ast.dump(tree)
 
 
-def _absolute(data: Any) -> str | list[str] | None:
+def _absolute(data: Any) -> Any:
+    if isinstance(data, dict):
+        by_symbol = {str(symbol): _absolute(each) for symbol, each in data.items()}
+        return None if None in by_symbol.values() else by_symbol
     if isinstance(data, str) and data.startswith("sample:"):
         return data
     if isinstance(data, str | os.PathLike):

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 import attrs
 
 from tuneviz.errors import TunevizError
+from tuneviz.settings.by_asset import ByAsset
 from tuneviz.settings.costs import Costs
 from tuneviz.settings.env import Broker, Env, Trading
 from tuneviz.settings.fields import fields_of, setting
@@ -62,12 +63,12 @@ class Evaluation:
         "Bars left out before validation and before the test. None takes 1%, at most 1,000.",
         low=0,
     )  # fmt: skip
-    commission: float | None = _fixed_for_scoring("commission")
-    spread: float | None = _fixed_for_scoring("spread")
-    slippage: float | None = _fixed_for_scoring("slippage")
-    order_fee: float | None = _fixed_for_scoring("order_fee")
-    funding_long: float | None = _fixed_for_scoring("funding_long")
-    funding_short: float | None = _fixed_for_scoring("funding_short")
+    commission: float | ByAsset | None = _fixed_for_scoring("commission")
+    spread: float | ByAsset | None = _fixed_for_scoring("spread")
+    slippage: float | ByAsset | None = _fixed_for_scoring("slippage")
+    order_fee: float | ByAsset | None = _fixed_for_scoring("order_fee")
+    funding_long: float | ByAsset | None = _fixed_for_scoring("funding_long")
+    funding_short: float | ByAsset | None = _fixed_for_scoring("funding_short")
     fill_delay: int | None = _fixed_for_scoring("fill_delay")
     greedy: bool = setting(True, "Greedy", "Take the likeliest action, rather than drawing one.")
     episodes: int = setting(

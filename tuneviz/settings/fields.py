@@ -2,7 +2,7 @@
 
 import math
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
@@ -10,6 +10,7 @@ import attrs
 import cattrs
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.settings.by_asset import ByAsset
 from tuneviz.settings.distributions import Distribution, plain
 
 
@@ -42,7 +43,13 @@ class Field:
     @property
     def types(self) -> tuple[Any, ...]:
         is_union = isinstance(self.type, types.UnionType)
-        return get_args(self.type) if is_union else (self.type,)
+        kinds = get_args(self.type) if is_union else (self.type,)
+        return tuple(kind for kind in kinds if kind is not ByAsset)
+
+    @property
+    def by_asset(self) -> bool:
+        """Whether it also takes a dict of numbers by symbol."""
+        return ByAsset in get_args(self.type)
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -51,6 +58,12 @@ class Field:
     def coerce(self, value: Any) -> Any:
         """Return the value as the declared type, or raise with what is wrong with it."""
         value = plain(value)
+        if self.by_asset and isinstance(value, Mapping) and value:
+            # One asset may have none of what the whole account needs some of.
+            one = attrs.evolve(
+                self, type=float, positive=False, low=0 if self.positive else self.low
+            )
+            return ByAsset({str(symbol): one.coerce(each) for symbol, each in value.items()})
         for kind in self.types:
             try:
                 typed = _converter.structure(value, kind)

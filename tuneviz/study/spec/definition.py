@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.market.feature_names import named_features
 from tuneviz.problems import PROBLEMS, Problem, problem_class
 from tuneviz.search.methods import PBT, Method
+from tuneviz.settings.by_asset import map_numbers
 from tuneviz.settings.distributions import Choice, Distribution
 from tuneviz.settings.fields import Field
 from tuneviz.settings.space import Constraint, Space
@@ -38,6 +39,8 @@ def _searched(value: Any, field: Field | None) -> Any:
 
 
 def _is_same_data(one: Any, other: Any) -> bool:
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return list(one) == list(other) and all(_is_same_data(one[n], other[n]) for n in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(map(_is_same_data, one, other))
     if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
@@ -140,7 +143,7 @@ class ExperimentSpec:
             name: value
             for group in ("evaluation", "env.trading", "env")
             for name in ("commission", "spread")
-            if isinstance(value := self.settings.get(f"{group}.{name}"), Real)
+            if isinstance(value := self.settings.get(f"{group}.{name}"), Real | Mapping)
         }
         filled = {}
         for name, cost in usual_costs(bars, given).items():
@@ -149,7 +152,8 @@ class ExperimentSpec:
             elif (
                 isinstance(value, Distribution) and self.settings.get(f"evaluation.{name}") is None
             ):
-                filled[f"evaluation.{name}"] = max(cost, *value.bounds_or_choices())
+                highest = partial(max, *value.bounds_or_choices())
+                filled[f"evaluation.{name}"] = map_numbers(highest, cost)
         return attrs.evolve(self, settings={**self.settings, **filled})
 
     def _check_code(self, kind: type[Problem]) -> None:

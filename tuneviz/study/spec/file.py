@@ -151,15 +151,17 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
     if "data" in data:
         if not (sources := data["data"]):
             raise TunevizError(f"In {file}, `data` is empty; name a file of bars or a sample.")
-        beside = [
-            str(name) if str(name).startswith("sample:") else _beside(file, str(name))
-            for name in (sources if isinstance(sources, list) else [sources])
-        ]
-        data["data"] = beside if isinstance(sources, list) else beside[0]
+        data["data"] = _beside(file, sources)
     return from_data(data)
 
 
-def _beside(file: Path, name: str) -> str:
+def _beside(file: Path, source: Any) -> Any:
+    if isinstance(source, dict):
+        return {str(symbol): _beside(file, each) for symbol, each in source.items()}
+    if isinstance(source, list):
+        return [_beside(file, each) for each in source]
+    if (name := str(source)).startswith("sample:"):
+        return name
     return str(file.absolute().parent / Path(name).expanduser())
 
 
@@ -176,6 +178,9 @@ def _data_names(data: Any) -> Any:
     if isinstance(data, list | tuple):
         names = [_data_names(item) for item in data]
         return None if None in names else names
+    if isinstance(data, Mapping):
+        by_symbol = {str(symbol): _data_names(each) for symbol, each in data.items()}
+        return None if None in by_symbol.values() else by_symbol
     return None
 
 
@@ -186,7 +191,10 @@ def _settings(nested: Mapping[str, Any]) -> dict[str, Any]:
         try:
             if name in settings:
                 raise TunevizError("it is given twice.")
-            settings[name] = distributions.from_data(value)
+            is_by_asset = (
+                name in AGENT.fields and AGENT.fields[name].by_asset and _is_plain_dict(value)
+            )
+            settings[name] = value if is_by_asset else distributions.from_data(value)
         except TunevizError as error:
             problems[name] = f"`{name}`: {error}"
     if problems:
@@ -194,12 +202,15 @@ def _settings(nested: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _is_plain_dict(value: Any) -> bool:
+    return isinstance(value, Mapping) and not distributions.spells_distribution(value)
+
+
 def _dotted(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """People nest groups in YAML as often as they write dotted names."""
     for key, value in nested.items():
         name = f"{prefix}{key}"
-        is_group = isinstance(value, Mapping) and not distributions.spells_distribution(value)
-        if is_group and name not in AGENT.fields:
+        if _is_plain_dict(value) and name not in AGENT.fields:
             yield from _dotted(value, f"{name}.")
         elif value is not None or name not in AGENT.groups:
             yield name, value

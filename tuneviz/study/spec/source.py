@@ -36,7 +36,8 @@ def experiment_source(
 
 def literal(value: Any) -> str:
     """Return source text for a setting or an argument, given `import tuneviz as tv`."""
-    if hasattr(value, "columns"):
+    parts = value.values() if isinstance(value, Mapping) else [value]
+    if any(hasattr(part, "columns") for part in parts):
         return "bars"
     if callable(value):
         name = getattr(getattr(value, "func", value), "__name__", getattr(value, "name", ""))
