@@ -206,7 +206,7 @@ class TPE(Method):
         low=1,
     )  # fmt: skip
     sampler: str = _sampler()
-    sampler_options: Any = setting(  # noqa: RUF009
+    sampler_options: Any = setting(
         None, "Sampler options", "A dict of keyword arguments for the sampler, as plain data."
     )
 
@@ -393,7 +393,7 @@ class Replay(Method):
 
     kind: ClassVar[str] = "replay"
 
-    schedules: Any = setting((), "Schedules", "Lists of (point, steps).")  # noqa: RUF009
+    schedules: Any = setting((), "Schedules", "Lists of (point, steps).")
     seeds: int = setting(5, "Seeds", "Runs of each schedule.", low=1, high=1000)
 
     def check(self, space: Space) -> None:

@@ -125,7 +125,7 @@ class Trading(Broker):
 
     kind: ClassVar = "trading"
 
-    actions: ActionKind = setting(  # noqa: RUF009
+    actions: ActionKind = setting(
         "orders", "Actions",
         "What the agent decides: BTGym's hold, buy, sell or close; to be flat, long or short; or "
         "what share of the largest position to hold. An experiment picks what suits its learner.",

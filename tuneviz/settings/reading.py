@@ -48,9 +48,7 @@ class ReadingOptions:
     sheet: str | None = setting(
         None, "Sheet", "Which sheet of a workbook, or table of a JSON file."
     )
-    columns: Any = setting(  # noqa: RUF009
-        None, "Columns", 'Where to find them, as in `{"close": "Last"}`.'
-    )
+    columns: Any = setting(None, "Columns", 'Where to find them, as in `{"close": "Last"}`.')
     day_first: bool | None = setting(None, "Day first", "True if 03/04 is the third of April.")
     decimal: str | None = setting(
         None, "Decimal mark", "A point or a comma.", check=_one_of(".", ",")
