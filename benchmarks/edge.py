@@ -126,7 +126,7 @@ def measure(market, seed, settings, n_fresh, peer=False):
     bars, ideal = market.draw(seed, min(n_fresh, 10 * market.n_bars))
     returns, periods = (
         bars["close"].pct_change().fillna(0).to_numpy(),
-        Evaluation().periods(market.n_bars),
+        Evaluation().periods(bars.iloc[: market.n_bars]),
     )
     own, settings = bars.iloc[: market.n_bars], settings | {"env.commission": market.commission}
     started = time.process_time()

@@ -21,7 +21,7 @@ SLOW = (
     *("cluster/test_clusters", "cluster/test_faults", "envs/test_trading", "envs/test_strategies"),
     *("search/test_whole_studies", "server/", "study/test_experiment_btgym", "study/test_export."),
     *("study/test_report", "study/test_verdict", "test_cli", "test_docs", "test_notebooks"),
-    *("test_released", "agents/test_keras"),
+    *("test_released", "agents/test_keras", "study/test_objectives", "study/test_refit"),
 )
 """The files whose tests start Ray or a browser, or compile programs."""
 

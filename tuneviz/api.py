@@ -1,13 +1,15 @@
 """`Experiment` and `Study`, as users meet them. Each method imports what it needs, when used."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
 from tuneviz.errors import TunevizError
+from tuneviz.problems.warm_start import WarmStart
 from tuneviz.settings.resources import Resources
 from tuneviz.study.controller import Folder, StudyController
 from tuneviz.study.process import launch
@@ -24,6 +26,21 @@ if TYPE_CHECKING:
     from tuneviz.study.analysis.retraining import Retraining
     from tuneviz.study.analysis.verdict import Verdict
     from tuneviz.views.charts import Charts
+
+
+def _warm_start(source: Any) -> WarmStart | None:
+    """Read a study's winner or an agent, given as itself or by its folder."""
+    if source is None or isinstance(source, WarmStart):
+        return source
+    from tuneviz.agent.agent import Agent, load_agent
+
+    if isinstance(source, Agent):
+        return WarmStart.of(source, None)
+    if not isinstance(source, Study | str | os.PathLike):
+        raise TunevizError(f"`start_from` must be a study, an agent or a folder, not {source!r}.")
+    folder = source.folder if isinstance(source, Study) else Path(source).expanduser().resolve()
+    agent = Study(folder).best() if (folder / DATABASE).exists() else load_agent(folder)
+    return WarmStart.of(agent, str(folder))
 
 
 @attrs.frozen(slots=False)
@@ -45,6 +62,10 @@ class Experiment(ExperimentSpec):
         reward: A function of the account before and after a step, in place of `env.reward`.
         network: A function from the input's shape and the `network.NAME` settings to a Keras
             model, which becomes the torso of the agent's network.
+        metrics: Functions of a backtest by name, for `evaluation.metric` to name as "max:NAME" or
+            "min:NAME". A function given in that setting itself is moved here.
+        start_from: A study or an agent, or the folder of one, whose weights and settings the
+            trials begin from.
         make_env: A function that returns a Gymnasium environment to learn in place of trading.
         strategy: A `bt.Strategy` whose params are searched as `strategy.NAME`.
         trainer: The class of a trainer of your own, whose settings can have any names.
@@ -52,6 +73,8 @@ class Experiment(ExperimentSpec):
 
     Example: `tv.Experiment("EURUSD.csv", {"env.commission": 1e-4}, tv.TPE(trials=20))`
     """
+
+    start_from: WarmStart | None = attrs.field(default=None, converter=_warm_start, kw_only=True)
 
     def start(
         self,
@@ -183,8 +206,30 @@ class Study(StudyController):
 
         asked = Resources(workers, gpus_per_worker, address, segment_timeout)
         return Retraining(
-            self._child(*plan_walk_forward(self, folds, seeds, rolling), asked, trust)
+            self._child(*plan_walk_forward(self, folds, seeds, rolling), asked=asked, trust=trust)
         )
+
+    def refit(
+        self,
+        data: Any = None,
+        *,
+        workers: int | None = None,
+        gpus_per_worker: float | None = None,
+        address: str | None = None,
+        segment_timeout: float | None = None,
+        trust: bool = False,
+    ) -> "Study":
+        """Train the winner's recipe with no bars held out, as a study in a subfolder.
+
+        `data` are newer bars to train on in place of the study's, read with its `data_options`.
+        `workers`, `gpus_per_worker`, `address`, `segment_timeout` and `trust` are as for `resume`.
+
+        Example: `study.refit("EURUSD-to-today.csv").wait().best().save("agent")`
+        """
+        from tuneviz.study.analysis.refit import plan_refit
+
+        asked = Resources(workers, gpus_per_worker, address, segment_timeout)
+        return self._child(*plan_refit(self, data, trust), asked=asked, trust=trust)
 
     def best(self, trial: int | None = None, *, trust: bool = False) -> "Agent":
         """Return the winning agent, which may be a committee, or the best of one `trial`.
@@ -193,7 +238,7 @@ class Study(StudyController):
 
         Example: `study.best().save("agent")`
         """
-        from tuneviz.study.analysis.verdict import best_agent
+        from tuneviz.study.analysis.winner import best_agent
 
         return best_agent(self, trial, trust)
 
@@ -204,7 +249,7 @@ class Study(StudyController):
 
         Example: `study.backtest(3).trades`
         """
-        from tuneviz.study.analysis.verdict import validation_backtest
+        from tuneviz.study.analysis.winner import validation_backtest
 
         return validation_backtest(self, trial, trust)
 
@@ -234,7 +279,7 @@ class Study(StudyController):
 
         Args:
             path: The file, whose suffix picks the form.
-            winner: In place of the search, export training the winner's schedule again.
+            winner: In place of the search, export training the winner again, as `refit` does.
             table: Which to write as CSV or Parquet.
 
         Example: `study.export("winner.py", winner=True)`

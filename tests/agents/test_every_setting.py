@@ -135,6 +135,9 @@ SHARED = [
 def test_the_tables_cover_every_setting():
     # These two matter only to an agent that earns, so test_edge.py has them.
     others = {"evaluation.committee", "evaluation.min_trades"}
+    # And study/test_objectives.py has these.
+    others |= {f"evaluation.{name}" for name in ("folds", "rolling", "seeds", "holdout")}
+    others |= {"evaluation.max_drawdown", "evaluation.max_turnover"}
     assert CHANGES.keys() | SCORING_CHANGES.keys() | others == AGENT.fields.keys()
 
 

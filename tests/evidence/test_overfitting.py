@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from tuneviz.evidence import overfitting
-from tuneviz.evidence.folds import walk_forward_folds
 from tuneviz.evidence.overfitting import deflated_sharpe, luckiest_sharpe, overfitting_probability
 from tuneviz.evidence.selection_bias import SelectionBias
 from tuneviz.search.events import Result, SegmentId
@@ -69,12 +68,3 @@ def test_every_checkpoint_counts_whatever_its_decision_interval():
 def test_checkpoints_that_never_trade_have_neither_figure():
     selection = SelectionBias.of([result(0.0)] * 3, result(0.0))
     assert (selection.deflated_sharpe, selection.overfitting_probability) == (None, None)
-
-
-def test_folds_leave_a_gap_and_advance_by_the_test_length():
-    def folds(rolling):
-        found = walk_forward_folds(range(6), train=2, test=1, gap=1, rolling=rolling)
-        return [(list(train), list(test)) for train, test in found]
-
-    assert folds(True) == [([0, 1], [3]), ([1, 2], [4]), ([2, 3], [5])]
-    assert folds(False) == [([0, 1], [3]), ([0, 1, 2], [4]), ([0, 1, 2, 3], [5])]

@@ -3,7 +3,7 @@ import random
 import pandas as pd
 
 from tuneviz.search.events import Scorecard
-from tuneviz.search.ranking import Ranking
+from tuneviz.search.ranking import Ranking, pareto_ranks
 
 # Trial, segment, steps and two values; the best first.
 ROWS = [(3, 0, 1, 2.0, 0.0), (4, 0, 1, 1.0, 5.0), (2, 1, 2, 1.0, 0.0), (0, 0, 1, 1.0, 0.0)]
@@ -28,3 +28,7 @@ def test_a_table_of_results_ranks_the_same_way_without_its_failures():
 def test_values_are_means_over_replicates():
     assert Scorecard(score=2.0, replicates=((1.0, 10.0), (3.0, 30.0))).values == (2.0, 20.0)
     assert (Scorecard(score=1.0).values, Scorecard().values) == ((1.0,), ())
+
+
+def test_pareto_ranks_count_the_fronts_above():
+    assert pareto_ranks([(1, 1), (3, 0), (0, 3), (1, 0), (0, 0), (1, 1)]) == [0, 0, 0, 1, 2, 0]

@@ -159,9 +159,11 @@ def test_folds_follow_each_other_and_stop_short_of_the_test(study, launches, rol
     assert unsealings(study) == []
 
 
-@pytest.mark.parametrize("folds", [0, 2.5, 1000])
-def test_impossible_folds_are_refused_before_anything_starts(study, launches, folds):
-    with pytest.raises(tv.TunevizError, match="`folds` must be from 1 to 117"):
+@pytest.mark.parametrize(
+    ("folds", "need"), [(0, "at least 1"), (2.5, "a whole number"), (200, "from 1 to 117")]
+)
+def test_impossible_folds_are_refused_before_anything_starts(study, launches, folds, need):
+    with pytest.raises(tv.TunevizError, match=f"folds` must be {need}"):
         study.walk_forward(folds=folds)
     assert launches == []
 

@@ -12,7 +12,7 @@ import tuneviz as tv
 from tests.views.recorder import MARKUP, ODD_NAME, ODD_SETTINGS, Recorder, climbing
 from tuneviz.market.samples import trends
 from tuneviz.search.lineage import ancestry
-from tuneviz.settings.periods import split
+from tuneviz.settings.evaluation import Evaluation
 from tuneviz.views import standings
 from tuneviz.views.curves import curves
 from tuneviz.views.effects import importances, scatter
@@ -221,7 +221,7 @@ def test_compare_refuses_studies_that_are_scored_differently(pbt, tmp_path):
 
 def test_the_price_chart_keeps_the_extremes_and_shades_the_periods():
     bars = trends(50_000).tz_localize("Asia/Tokyo")
-    figure = prices(bars, split(len(bars), 0, 0.6, 0.8, 0))
+    figure = prices(bars, Evaluation(gap=0).periods(bars))
     line = figure.tables["prices"].close
     assert (line.min(), line.max()) == (bars.close.min(), bars.close.max())
     assert len(line) <= 1200

@@ -93,7 +93,8 @@ class Agent(TrainedPolicy):
     def __repr__(self) -> str:
         return (
             f"<Agent: {self.typed_settings.policy.kind} policy for bars of "
-            f"{size_name(self.bar_size)}, from trial {self.origin.get('trial')}>"
+            f"{size_name(self.bar_size)}, from trial {self.origin.get('trial')}; it has seen "
+            f"the bars from {self.seen[0]} to {self.seen[1]}>"
         )
 
 

@@ -49,7 +49,7 @@ class TrainedPolicy:
     def trained_on(cls, bars: pd.DataFrame, values: Mapping[str, Any], **learned: Any) -> Self:
         """Work out, from a study's bars and a segment's settings, what training saw."""
         settings = agent_settings(values)
-        periods = settings.evaluation.periods(len(bars))
+        periods = settings.evaluation.periods(bars)
         env, train = with_skip_frame(settings.trading, periods.train), periods.train
         return cls(
             settings={**values, "env.skip_frame": env.skip_frame},

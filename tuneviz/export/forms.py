@@ -17,8 +17,10 @@ from tuneviz.export.script import Recipe, notebook_text, script_text, yaml_text
 from tuneviz.search import lineage
 from tuneviz.search.events import Command
 from tuneviz.search.methods import TPE, Replay
+from tuneviz.study.analysis.refit import refit_experiment
 from tuneviz.study.controller import StudyController
 from tuneviz.study.spec.definition import ExperimentSpec
+from tuneviz.study.spec.file import start_folder
 from tuneviz.study.storage.store import Store
 
 if TYPE_CHECKING:
@@ -85,12 +87,17 @@ def _search_recipe(study: StudyController) -> Recipe:
 
 
 def _winner_recipe(study: StudyController) -> Recipe:
-    schedule = lineage.schedule(study.segments(), study.winner())
+    if makes_agents := study.experiment.problem.makes_agents:
+        experiment, how = refit_experiment(study), "on all the bars"
+    else:
+        schedule = lineage.schedule(study.segments(), study.winner())
+        method = Replay(schedules=[schedule], seeds=1)
+        experiment, how = attrs.evolve(study.experiment, method=method), "on a fresh seed"
     return Recipe(
-        experiment=attrs.evolve(study.experiment, method=Replay(schedules=[schedule], seeds=1)),
+        experiment=experiment,
         origin=_origin(study),
-        title="Train a study's winner again: its schedule of settings, on a fresh seed.",
-        saves_agent=study.experiment.problem.makes_agents,
+        title=f"Train a study's winner again: its schedule of settings, {how}.",
+        saves_agent=makes_agents,
     )
 
 
@@ -118,6 +125,8 @@ def _bars_to_carry(study: StudyController, data: object) -> "pd.DataFrame | None
 
 def _write(recipe: Recipe, bars: "pd.DataFrame | None", path: Path) -> Path:
     experiment, table = recipe.experiment, None
+    if experiment.start_from:
+        start_folder(experiment.start_from)
     if bars is None:
         experiment = attrs.evolve(experiment, data=recipe.origin["data"] or "sample:trends")
     else:

@@ -64,8 +64,9 @@ def _absolute(data: Any) -> Any:
 
 
 def _argument(collector: SourceCollector, role: str, value: Any) -> str:
-    if role == "features":
-        entries = [f"{n!r}: {collector.collect(f'The feature `{n}`', f)}" for n, f in value.items()]
+    if role in ("features", "metrics"):
+        what = f"The {role.removesuffix('s')}"
+        entries = [f"{n!r}: {collector.collect(f'{what} `{n}`', f)}" for n, f in value.items()]
         return f"{{{', '.join(entries)}}}"
     if role == "constraints":
         return f"[{', '.join(collector.collect('A constraint', each) for each in value)}]"

@@ -36,6 +36,8 @@ from tuneviz.settings.periods import Periods
 from tuneviz.settings.schema import AgentSettings
 from tuneviz.settings.trainer import Direct
 
+KEPT_MARKETS = 12
+"""Each fold scales the bars by its own training period."""
 MAX_PHASES = 10
 MAX_PHASE_BARS = 1_000_000
 """Fewer phases are traded where they would pass this in all. Over so long, their luck evens out."""
@@ -117,8 +119,8 @@ class TradingTask:
         """`bars` are those before the test period, of `n_bars` in all."""
         self._bars, self._n_bars, self._reward = bars, n_bars, reward
         self._bars_per_year = bars_per_year(bars.index)
-        self._market = lru_cache(4)(self._make_market)
-        self._episodes = lru_cache(4)(self._plan_episodes)
+        self._market = lru_cache(KEPT_MARKETS)(self._make_market)
+        self._episodes = lru_cache(KEPT_MARKETS)(self._plan_episodes)
 
     def training(self, settings: AgentSettings, rng: np.random.Generator) -> tuple[Env, Params]:
         env, periods, market = self._prepare(settings)
@@ -138,7 +140,7 @@ class TradingTask:
         return score_trading(runs, settings.evaluation)
 
     def _prepare(self, settings: AgentSettings) -> tuple[Trading, Periods, MarketTensors]:
-        periods = settings.evaluation.unsealed_periods(self._n_bars, len(self._bars))
+        periods = settings.evaluation.periods(self._bars, self._n_bars)
         env = with_skip_frame(settings.trading, periods.train)
         view = Trading(observation=env.observation, state_ext_scale=env.state_ext_scale and 1.0)
         return env, periods, self._market(view, periods.train)

@@ -59,7 +59,7 @@ def train_segment(
     else:
         learner = _learner(trainer, actor, shape.piece)
         train = training_program(actor, learner, shape.capacity, trainer.num_envs)
-    model = _fresh_model(actor.network, trainer, rng) if state is None else Model(**state)
+    model = _model(actor.network, trainer, rng, state or {})
     model, metrics = train(params, hyper, model)
     env.check()
     trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
@@ -115,7 +115,12 @@ def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
     }
 
 
-def _fresh_model(network: Network, trainer: Trainer, rng: np.random.Generator) -> Model:
-    weights = network.initial_weights(rng)
+def _model(network: Network, trainer: Trainer, rng: np.random.Generator, state: State) -> Model:
+    """The state is empty at first, or holds only weights if they come from an earlier agent."""
+    if len(state) > 1:
+        return Model(**state)
+    weights = state.get("weights", drawn := network.initial_weights(rng))
+    if weights.shape != drawn.shape:
+        raise TunevizError("The weights in `start_from` do not fit this experiment's network.")
     target = weights if isinstance(trainer, Dqn) else weights[:0]
     return Model(weights, np.zeros_like(weights), np.zeros_like(weights), np.int32(0), target)

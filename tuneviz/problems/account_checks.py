@@ -4,11 +4,20 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tuneviz.errors import TunevizError
+from tuneviz.problems.problem import Problem
 from tuneviz.settings.env import Broker
 from tuneviz.settings.periods import Periods
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def check_evaluation(problem: Problem) -> None:
+    """Raise if the folds do not fit the bars, or a metric's function is missing."""
+    problem.check_bars()
+    for metric in problem.space.evaluation().metrics:
+        if metric.is_own and metric.name not in problem.code.get("metrics", {}):
+            raise TunevizError(f"`evaluation.metric` names `{metric.name}`, which `metrics` lacks.")
 
 
 def check_affordable(brokers: Iterable[Broker], bars: "pd.DataFrame", periods: Periods) -> None:

@@ -67,13 +67,16 @@ class AgentProblem(Problem):
         from tuneviz.learning.training import train_segment
 
         shape = rollout_shape(self.space, self.space.resolved(segment.point))
+        if state is None and self.start:
+            state = {"weights": self.start.weights(segment.id.trial)}
         return train_segment(self.task, self._settings(segment), shape, self.steps, segment, state)
 
     def score(self, segment: Segment, state: State) -> Scorecard:
         return self.task.evaluate(self._settings(segment), state["weights"])
 
     def _settings(self, segment: Segment) -> AgentSettings:
-        return agent_settings(self.space.values(segment.point), self.code.get("network"))
+        values = self.space.values(segment.point)
+        return agent_settings(values, self.code.get("network"), self.code.get("metrics"))
 
     def program_key(self, segment: Segment) -> Hashable:
         return program_key(self.space, segment.point)
@@ -93,4 +96,5 @@ class AgentProblem(Problem):
             products = sum(layer.n_weights * layer.n_places for layer in layers)
             seconds.append(products * settings.trainer.passes_per_step * SECONDS_PER_WEIGHT_PASS)
             sizes.append(sum(layer.n_weights for layer in layers) * BYTES_PER_WEIGHT)
-        return Cost(fmean(seconds) + self.seconds_per_env_step, fmean(sizes))
+        count = settings.evaluation.folds * settings.evaluation.seeds
+        return Cost(count * (fmean(seconds) + self.seconds_per_env_step), count * fmean(sizes))

@@ -8,9 +8,12 @@ from tuneviz.problems.agent_problem import AgentProblem
 from tuneviz.problems.problem import Code
 from tuneviz.settings.env import Gymnasium
 from tuneviz.settings.presets import options
+from tuneviz.settings.schema import AGENT
 
 if TYPE_CHECKING:
     from tuneviz.learning.training import Task
+
+ONLY_FOR_TRADING = ("evaluation.folds", "evaluation.max_drawdown", "evaluation.max_turnover")
 
 
 class ToyProblem(AgentProblem):
@@ -21,6 +24,17 @@ class ToyProblem(AgentProblem):
     @classmethod
     def claims(cls, settings: Mapping[str, Any], code: Code) -> bool:
         return settings.get("env.kind") == "toy_mdp"
+
+    @classmethod
+    def completed(
+        cls, settings: Mapping[str, Any], code: Code, *, searches: bool
+    ) -> dict[str, Any]:
+        for name in ONLY_FOR_TRADING:
+            if settings.get(name, usual := AGENT.fields[name].default) != usual:
+                raise TunevizError(f"`{name}` is only for trading, not for {cls.subject}.")
+        if isinstance(settings.get("evaluation.metric"), tuple):
+            raise TunevizError(f"`evaluation.metric` cannot be a list on {cls.subject}.")
+        return super().completed(settings, code, searches=searches)
 
     def make_task(self) -> "Task":
         from tuneviz.learning.episodic_task import EpisodicTask

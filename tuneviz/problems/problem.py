@@ -9,7 +9,9 @@ import attrs
 
 from tuneviz.errors import TunevizError
 from tuneviz.problems.faults import failed_result
+from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.events import Result, Scorecard, Segment, State
+from tuneviz.settings.periods import Periods
 from tuneviz.settings.schema import Schema
 from tuneviz.settings.space import Point, Space
 
@@ -60,6 +62,8 @@ class Problem(ABC):
     steps: int
     """The length of a trial."""
     code: Code
+    start: WarmStart | None = None
+    """Earlier weights for trials to begin from, if it `makes_agents`."""
     bars: Any = None
     """The bars before the test period, with a column for each feature. Workers get no others."""
     n_bars: int = 0
@@ -99,6 +103,10 @@ class Problem(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise if it cannot run. This has the bars and the code, and precedes any worker."""
 
+    def check_bars(self) -> None:
+        """Raise if the folds do not fit the bars. It runs none of the user's code."""
+        self.space.evaluation().fold_settings(self.bars, self.n_bars)
+
     def cautions(self) -> list[str]:
         """Return what the user should know before it starts, given the bars."""
         return []
@@ -127,15 +135,32 @@ class Problem(ABC):
         """Return a state as an agent that can leave the study, if it `makes_agents`."""
         raise NotImplementedError
 
-    def on_fold(self, point: Point, shares: Point) -> Point:
-        """Return the point with its periods moved to `shares`; raise if it cannot run there."""
-        return point | shares
+    def on_fold(self, point: Point, fold: Point) -> Point:
+        """Return the point with the `fold`'s periods, and otherwise as it is on the study's."""
+        return point | fold
+
+    @property
+    def periods(self) -> Periods:
+        return self.space.evaluation().periods(self.bars, self.n_bars)
+
+    def fold_points(self, point: Point) -> list[Point]:
+        """Return the point of each fold, in the order of time."""
+        folds = self.space.evaluation().fold_settings(self.bars, self.n_bars)
+        return [self.on_fold(point, fold) if fold else point for fold in folds]
+
+    def latest_fold(self, segment: Segment, state: State) -> tuple[Segment, list[State]]:
+        """Return the part of a trial that trades on: its last fold, with a state for each seed."""
+        from tuneviz.problems.replicates import unstacked
+
+        points, n_seeds = self.fold_points(segment.point), self.space.evaluation().seeds
+        states = unstacked(state, count) if (count := len(points) * n_seeds) > 1 else [state]
+        return attrs.evolve(segment, point=points[-1]), states[-n_seeds:]
 
     def on_bars(self, bars: "pd.DataFrame | None") -> Self:
         """Return the problem with its bars, less those of the test period."""
         if bars is None:
             return self
-        test = self.space.evaluation().periods(len(bars)).test
+        test = self.space.evaluation().periods(bars).test
         return attrs.evolve(self, bars=bars.iloc[: test.start].copy(), n_bars=len(bars))
 
     def run(
@@ -143,11 +168,32 @@ class Problem(ABC):
     ) -> tuple[Result, State | None]:
         """Train and evaluate. A fault of the trial comes back as the result's error."""
         try:
-            card, trained = self.train_and_score(segment, state, opponents)
+            card, trained = self._run_replicates(segment, state, opponents)
             if not (card.values and all(map(math.isfinite, card.values))):
-                raise TunevizError(f"The score was {card.score}.")
+                raise TunevizError(f"The score was {', '.join(map(str, card.values or [None]))}.")
         except (Exception, SystemExit) as error:
             return failed_result(segment.id, error), None
+        card = card.ruled_out() if card.excess else card
         metrics = {name: value for name, value in card.metrics.items() if math.isfinite(value)}
         scores: dict[str, Any] = attrs.asdict(card, recurse=False) | {"metrics": metrics}
         return Result(id=segment.id, **scores), trained
+
+    def _run_replicates(
+        self, segment: Segment, state: State | None, opponents: Sequence[State]
+    ) -> tuple[Scorecard, State]:
+        from tuneviz.problems.replicates import combined, replicate_seed, stacked, unstacked
+
+        folds, n_seeds = self.fold_points(segment.point), self.space.evaluation().seeds
+        if len(points := [point for point in folds for _ in range(n_seeds)]) == 1:
+            return self.train_and_score(segment, state, opponents)
+        cards, states = [], []
+        for place, own in enumerate(
+            unstacked(state, len(points)) if state else [None] * len(points)
+        ):
+            seed = replicate_seed(segment.seed, place)
+            card, trained = self.train_and_score(
+                attrs.evolve(segment, point=points[place], seed=seed), own, ()
+            )
+            cards.append(card)
+            states.append(trained)
+        return combined(cards, len(folds)), stacked(states)

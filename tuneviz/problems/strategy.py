@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from tuneviz.errors import TunevizError, did_you_mean
-from tuneviz.problems.account_checks import check_affordable
+from tuneviz.problems.account_checks import check_affordable, check_evaluation
 from tuneviz.problems.problem import Candidate, Code, Problem
 from tuneviz.search.events import Scorecard, Segment, State
 from tuneviz.settings.distributions import plain
@@ -26,7 +28,7 @@ TRIED_BARS = 2000
 
 class StrategyProblem(Problem):
     subject = "a backtrader strategy"
-    roles = ("strategy",)
+    roles = ("strategy", "metrics")
     needs_bars = has_verdict = True
     learns = False
 
@@ -50,6 +52,9 @@ class StrategyProblem(Problem):
                     raise TunevizError(f"`{name}` is not among the strategy's params{hint}")
                 if isinstance(params.get(name), int | float) and isinstance(plain(value), tuple):
                     raise TunevizError(f"`{name}` takes one number; to try several, use tv.Choice.")
+        for name in "evaluation.seeds", "evaluation.holdout":
+            if settings.get(name, 1) != 1:
+                raise TunevizError(f"`{name}` would have no effect: a strategy does not train.")
         return dict(settings)
 
     @property
@@ -61,7 +66,8 @@ class StrategyProblem(Problem):
             raise TunevizError(
                 "A strategy's orders fill at the next open; remove `evaluation.fill_delay`."
             )
-        periods, drawn = self.space.evaluation().periods(self.n_bars), self.space.extremes()
+        periods, drawn = self.periods, self.space.extremes()
+        check_evaluation(self)
         check_affordable((STRATEGY.build(each)["env"] for each in drawn), self.bars, periods)
         try:
             first = self.bars.iloc[:TRIED_BARS]
@@ -74,7 +80,7 @@ class StrategyProblem(Problem):
     def cautions(self) -> list[str]:
         from tuneviz.evidence.rule import foregone
 
-        n_test_bars = len(self.space.evaluation().periods(self.n_bars).test)
+        n_test_bars = len(self.periods.test)
         return list(filter(None, [foregone(n_test_bars, skip_frame=1)]))
 
     def train_and_score(
@@ -83,14 +89,15 @@ class StrategyProblem(Problem):
         from tuneviz.evidence.scoring import score_trading
 
         values = self.space.values(segment.point)
-        evaluation = STRATEGY.build(values)["evaluation"]
-        period = evaluation.unsealed_periods(self.n_bars, len(self.bars)).validation
+        functions = self.code.get("metrics", {})
+        evaluation = attrs.evolve(STRATEGY.build(values)["evaluation"], functions=functions)
+        period = evaluation.periods(self.bars, self.n_bars).validation
         run = _backtest(self.code["strategy"], values, self.bars.iloc[: period.stop], period)
         return score_trading([run], evaluation), {}
 
     def validate(self, candidate: Candidate) -> "Backtest":
         values, bars = self.space.values(candidate.segments[0].point), candidate.bars
-        period = self.space.evaluation().periods(len(bars)).validation
+        period = self.space.evaluation().periods(bars).validation
         return _backtest(
             candidate.load_code()["strategy"], values, bars.iloc[: period.stop], period
         )
@@ -102,7 +109,7 @@ class StrategyProblem(Problem):
             winner.load_code()["strategy"],
             self.space.values(winner.segments[0].point),
         )
-        period = self.space.evaluation().periods(len(winner.bars)).test
+        period = self.space.evaluation().periods(winner.bars).test
 
         def run(terms: dict[str, Any]) -> "Backtest":
             costs = {f"evaluation.{name}": value for name, value in terms.items()}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.envs.layout import Layout
 from tuneviz.errors import TunevizError
-from tuneviz.problems.account_checks import check_affordable
+from tuneviz.problems.account_checks import check_affordable, check_evaluation
 from tuneviz.problems.agent_problem import AgentProblem
 from tuneviz.problems.problem import Candidate, Code
 from tuneviz.search.events import Segment
@@ -28,7 +28,7 @@ LEAST_SHARE_OF_BEST = 0.5
 
 class TradingProblem(AgentProblem):
     subject = "tuneviz's trading agents"
-    roles = ("features", "reward", "network")
+    roles = ("features", "reward", "network", "metrics")
     needs_bars = has_verdict = makes_agents = True
 
     @classmethod
@@ -59,21 +59,33 @@ class TradingProblem(AgentProblem):
     def check(self) -> None:
         from tuneviz.envs.trading.episodes import plan_episodes, with_skip_frame
 
-        periods = self.space.evaluation().periods(self.n_bars)
+        periods = self.periods
         envs = {settings.trading: None for settings in self.extremes()}
         for env in envs:
             plan_episodes(self.bars, with_skip_frame(env, periods.train), periods.train)
         check_affordable(envs, self.bars, periods)
+        check_evaluation(self)
+        if self.start:
+            self.start.check(self.bars, periods, has_network="network" in self.code)
 
     def cautions(self) -> list[str]:
         from tuneviz.envs.trading.episodes import with_skip_frame
         from tuneviz.evidence.rule import foregone
 
-        periods = self.space.evaluation().periods(self.n_bars)
+        if not (periods := self.periods).test:
+            return []
         skips = (
             with_skip_frame(each.trading, periods.train).skip_frame for each in self.extremes()
         )
-        return list(filter(None, [foregone(len(periods.test), min(filter(None, skips)))]))
+        found = [foregone(len(periods.test), min(filter(None, skips)))]
+        validation = self.bars.iloc[periods.validation.start : periods.validation.stop]
+        if n_seen := self.start and self.start.has_seen(validation):
+            found.append(
+                f"The weights in `start_from` were trained or chosen on {n_seen:,} of the "
+                f"{len(validation):,} validation bars, which flatters the scores. The verdict is "
+                "not affected."
+            )
+        return list(filter(None, found))
 
     def committee(self, leaders: Sequence[tuple[Segment, float]]) -> list[Segment]:
         """Members differ only in how they were trained, and are about as good as the best."""
@@ -82,20 +94,19 @@ class TradingProblem(AgentProblem):
             settings = self._settings(segment)
             return settings.trainer.kind, settings.policy, settings.evaluation.overlay(settings.env)
 
-        (best, top), size = leaders[0], self.space.evaluation().committee
+        (best, top), size = leaders[0], (evaluation := self.space.evaluation()).committee
         if size is None:
             size = 1 if hasattr(acting(best)[1], "lstm_layers") else USUAL_COMMITTEE
+            size = max(size // evaluation.seeds, 1)
         peers = (s for s, score in leaders[1:] if score > LEAST_SHARE_OF_BEST * top > 0)
         return [best, *(each for each in peers if acting(each) == acting(best))][:size]
 
-    def on_fold(self, point: Point, shares: Point) -> Point:
-        from tuneviz.envs.trading.episodes import plan_episodes, with_skip_frame
+    def on_fold(self, point: Point, fold: Point) -> Point:
+        from tuneviz.envs.trading.episodes import with_skip_frame
 
-        settings = agent_settings(self.space.values(point | shares))
         # The default follows the length of training, which differs from fold to fold.
-        env = with_skip_frame(settings.trading, self.space.evaluation().periods(self.n_bars).train)
-        plan_episodes(self.bars, env, settings.evaluation.periods(self.n_bars).train)
-        return point | shares | {"env.skip_frame": env.skip_frame}
+        env = with_skip_frame(agent_settings(self.space.values(point)).trading, self.periods.train)
+        return point | fold | {"env.skip_frame": env.skip_frame}
 
     def make_task(self) -> "Task":
         from tuneviz.learning.trading_task import TradingTask
@@ -138,7 +149,7 @@ class TradingProblem(AgentProblem):
             from tuneviz.agent.engine import Backtester
 
         agent, bars = self.agent(candidate, for_new_bars=False), candidate.bars
-        rows = self.space.evaluation().periods(len(bars)).validation
+        rows = agent.typed_settings.evaluation.periods(bars).validation
         traded, per_year = bars.iloc[rows.start : rows.stop], bars_per_year(bars.index)
         phases = Backtester(agent, bars).phases(agent, rows)
         return typical([Backtest(traded, ledger, agent.env, per_year) for ledger, _ in phases])
@@ -154,7 +165,7 @@ class TradingProblem(AgentProblem):
             from tuneviz.agent.engine import Backtester
 
         agent, bars = self.agent(winner, for_new_bars=False), winner.bars
-        periods, per_year = self.space.evaluation().periods(len(bars)), bars_per_year(bars.index)
+        periods, per_year = agent.typed_settings.evaluation.periods(bars), bars_per_year(bars.index)
         backtester = Backtester(agent, bars)
 
         def run(rows: range, **terms: Any) -> dict[Backtest, Any]:

@@ -153,7 +153,8 @@ class Decider(ABC):
 
     def sample(self, number: int) -> Point:
         """Draw a trial's first point; methods that share a seed start from the same ones."""
-        return self.space.sample(rng_at(self.seed, Purpose.SAMPLE, number))
+        point = self.space.sample(rng_at(self.seed, Purpose.SAMPLE, number))
+        return point if number else self.space.like_earlier(point)
 
     def untried(self, number: int, propose: Callable[[], Point]) -> Point | None:
         """Return a trial's first point. Where a repeat would score the same, it is a new one, or

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import attrs
 
 from tuneviz.settings.space import Point
+
+RULED_OUT = -1e9
 
 State = Mapping[str, Any]
 """What one segment hands to the next: plain NumPy arrays by name."""
@@ -78,12 +80,19 @@ class Scorecard:
     matches: tuple[float, ...] = ()
     """Against each of the segment's opponents: 1 for a win, 0.5 for a draw, 0 for a loss."""
     metrics: dict[str, float] = attrs.Factory(dict)
+    excess: float = 0.0
+    """The share by which it breaks a limit. Its values are then `ruled_out`, below all others."""
 
     @property
     def values(self) -> tuple[float, ...]:
         """Each objective's mean over the replicates; empty if there is no score."""
         means = tuple(map(fmean, zip(*self.replicates, strict=True)))
         return () if self.score is None else (self.score, *means[1:])
+
+    def ruled_out(self) -> Self:
+        """Return it with values that turn any method away, and back towards the limit."""
+        values = (RULED_OUT * (1 + self.excess),) * len(self.values)
+        return attrs.evolve(self, score=values[0], replicates=(values,))
 
 
 def _encodable(text: str | None) -> str | None:

@@ -123,6 +123,7 @@ _TYPE_NAMES: dict[Any, str] = {
     types.NoneType: "None",
     tuple[int, ...]: "a list of whole numbers",
     tuple[float, ...]: "a list of numbers",
+    tuple[str, ...]: "a list of names",
     Any: "a number, text, true, false, None or a list of those",
 }
 

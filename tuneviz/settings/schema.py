@@ -198,9 +198,12 @@ def own_trainer(immutable: tuple[str, ...] = ()) -> Schema:
     return Schema({}, free_prefix="", immutable=immutable)
 
 
-def agent_settings(values: Mapping[str, Any], network: Any = None) -> AgentSettings:
-    """`network` is the user's function that builds the torso, if there is one."""
+def agent_settings(
+    values: Mapping[str, Any], network: Any = None, metrics: Any = None
+) -> AgentSettings:
+    """`network` and `metrics` are the user's code, as `Experiment` takes it."""
     built = AGENT.build(values)
+    built["evaluation"] = attrs.evolve(built["evaluation"], functions=metrics or {})
     if network:
         own = sorted((name, v) for name, v in values.items() if name.startswith("network."))
         built["policy"] = attrs.evolve(built["policy"], torso=Torso(network, tuple(own)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.settings.distributions import Choice, Distribution, Int, Uniform
-from tuneviz.settings.evaluation import COSTS, Evaluation
+from tuneviz.settings.evaluation import COSTS, STARTS, Evaluation
 from tuneviz.settings.fields import Field, coerce
 from tuneviz.settings.schema import AGENT, Schema
 
@@ -41,7 +41,9 @@ class Space:
         settings: Mapping[str, Any],
         schema: Schema = AGENT,
         constraints: Sequence[Constraint] = (),
+        earlier: Mapping[str, Any] | None = None,
     ) -> None:
+        """`earlier` are settings that did well before, for the first trial to start from."""
         self.schema = schema
         self.constraints = tuple(constraints)
         self.constants: dict[str, Any] = {}
@@ -53,11 +55,13 @@ class Space:
                 self._add(name, settings[name])
             except TunevizError as error:
                 problems[name] = str(error)
+        self._let_validation_follow()
         if not any(name.endswith(".kind") for name in problems):
             problems = self._unused() | self._conflicts() | problems
         if problems:
             raise SettingsError(problems)
         self._pin_evaluation_costs()
+        self._earlier = earlier or {}
 
     def field(self, name: str) -> Field:
         # Two kinds of `env` can use one name for different things.
@@ -104,8 +108,16 @@ class Space:
 
     def evaluation(self) -> Evaluation:
         prefix = "evaluation."
-        given = {name: value for name, value in self.constants.items() if name.startswith(prefix)}
+        given = {
+            name: value
+            for name, value in self.constants.items()
+            if name.startswith(prefix) and name in self.schema.fields
+        }
         return Evaluation(**{name.removeprefix(prefix): value for name, value in given.items()})
+
+    @property
+    def n_objectives(self) -> int:
+        return len(self.evaluation().metrics)
 
     def coerce(self, point: Mapping[str, Any]) -> Point:
         """Give each value its declared type, as after JSON; raise if one is not allowed."""
@@ -150,6 +162,11 @@ class Space:
         if len(problems) > 1:
             problem = f"{problem} None of {MAX_DRAWS:,} other draws was valid either."
         raise TunevizError(problem)
+
+    def like_earlier(self, point: Point) -> Point:
+        """Return the point with those earlier settings that are within its ranges."""
+        known = {n: v for n, v in self._earlier.items() if n in point and v in self.searched[n]}
+        return point | known if known and self.problem(point | known) is None else point
 
     def extremes(self) -> list[dict[str, Any]]:
         """Return the `values` of a draw, and of that draw with each `env` range at each end."""
@@ -215,6 +232,14 @@ class Space:
             lines = str(error).splitlines()
             return {line.split("`")[1] if "`" in line else "constraints": line for line in lines}
         return {}
+
+    def _let_validation_follow(self) -> None:
+        """The usual share suits neither folds nor periods that are given by date."""
+        if STARTS[1] in self.schema.fields and (
+            self.constants.get("evaluation.folds", 1) > 1
+            or any(isinstance(self.constants.get(name), str) for name in STARTS)
+        ):
+            self.constants.setdefault(STARTS[1], None)
 
     def _pin_evaluation_costs(self) -> None:
         """Fix the score's costs now, so that neither a search nor steering can lower them."""

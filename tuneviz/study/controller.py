@@ -16,6 +16,7 @@ from tuneviz.study.process import launch
 from tuneviz.study.process.progress import Progress, read_progress
 from tuneviz.study.process.run_record import current_run, read_run
 from tuneviz.study.process.steering import steer
+from tuneviz.study.spec.definition import ExperimentSpec
 from tuneviz.study.storage import folder as layout
 from tuneviz.study.storage import own_code
 from tuneviz.study.storage.checkpoints import Checkpoints, unpack
@@ -137,10 +138,48 @@ class StudyController:
 
     def winner(self, trial: int | None = None) -> SegmentId:
         """The best segment so far, of the study or of one `trial`. Example: `study.winner()`"""
-        for id in Ranking.of(self.results()).leaders():
+        with Store(self.folder) as store:
+            chosen = store.chosen()
+        for id in filter(None, [chosen, *self.ranking().leaders()]):
             if trial in (None, id.trial):
                 return id
-        raise TunevizError(f"{'The study' if trial is None else f'Trial {trial}'} has no score.")
+        why = " within the limits" if self.experiment.space.evaluation().can_rule_out else ""
+        raise TunevizError(
+            f"{'The study' if trial is None else f'Trial {trial}'} has no score{why}."
+        )
+
+    def ranking(self) -> Ranking:
+        """The order of the results that may win. Example: `study.ranking().leaders()`"""
+        results, method = self.results(), self.experiment.method
+        # Scores on the training bars must not pick a checkpoint: a refit is its schedules' ends.
+        if isinstance(method, Replay) and not self.experiment.space.evaluation().holdout:
+            ends = [sum(steps for _, steps in each) for each in method.schedules]
+            results = results[
+                results["steps"] >= [ends[n // method.seeds % len(ends)] for n in results["trial"]]
+            ]
+        return Ranking.of(results)
+
+    def pareto(self) -> "pd.DataFrame":
+        """A row for each result that no other beats on every metric, the best by the first on top.
+
+        It has a column for each metric and each searched setting. Example: `study.pareto()`
+        """
+        from tuneviz.study.storage.tables import pareto_table
+
+        return pareto_table(self.results(), self.experiment.space)
+
+    def choose(self, id: tuple[int, int] | None) -> None:
+        """Make a point of the front the winner, by its trial and segment. None undoes that.
+
+        Example: `study.choose(tuple(study.pareto().loc[1, ["trial", "segment"]]))`
+        """
+        chosen = None if id is None else SegmentId(*map(int, id))
+        if chosen and chosen not in self.ranking().front():
+            raise TunevizError(
+                f"Segment {chosen.segment} of trial {chosen.trial} is not among `study.pareto()`."
+            )
+        with Store(self.folder) as store, store.transaction():
+            store.set_metadata(chosen=chosen)
 
     def state(self, id: tuple[int, int]) -> State:
         """The arrays that segment `id` ended with. Example: `study.state(study.winner())`"""
@@ -214,9 +253,11 @@ class StudyController:
         winner = self.winner()
         method = Replay(schedules=[lineage.schedule(self.segments(), winner)], seeds=seeds)
         name = f"replay-{winner.trial}-{winner.segment}-x{method.seeds}"
-        return self._child(
-            name, method, Resources(workers, gpus_per_worker, address, segment_timeout), trust
-        )
+        asked = Resources(workers, gpus_per_worker, address, segment_timeout)
+        unlimited = self.experiment.space.evaluation().without_limits()
+        settings = {**self.experiment.settings, **unlimited}
+        experiment = attrs.evolve(self.experiment, settings=settings, method=method)
+        return self._child(name, experiment, asked=asked, trust=trust)
 
     def summary(self) -> "pd.DataFrame":
         """The interquartile mean of each grid cell's repeats. Example: `study.summary()`"""
@@ -245,12 +286,20 @@ class StudyController:
                 launch.launch(store, resources)
         return self
 
-    def _child(self, name: str, method: Replay, asked: Resources, trust: bool) -> Self:
-        """Run a study of the same bars and code in a subfolder, or carry on the one there."""
-        experiment, folder = (
-            attrs.evolve(self.experiment, method=method),
-            self.folder / CHILDREN / name,
-        )
+    def _child(
+        self,
+        name: str,
+        experiment: ExperimentSpec,
+        bars: "pd.DataFrame | None" = None,
+        *,
+        asked: Resources,
+        trust: bool,
+    ) -> Self:
+        """Run a study of the same code in a subfolder, or carry on the one there.
+
+        It has the same bars too, unless others are given.
+        """
+        folder = self.folder / CHILDREN / name
         if (folder / DATABASE).exists():
             child = type(self)(folder)
             with Store(child.folder) as store:
@@ -262,7 +311,10 @@ class StudyController:
             own_code.check_trust(store, trust)
             resources = launch.resources_to_resume(store, asked)
             about_code = {key: store.metadata(key) for key in ("has_match", "origin", "paths")}
-            layout.create(folder, experiment, layout.stored_bars(store), store.code(), about_code)
+            bars = layout.stored_bars(store) if bars is None else bars
+            if bars is not None:
+                experiment.problem.on_bars(bars).check_bars()
+            layout.create(folder, experiment, bars, store.code(), about_code)
         with Store(folder) as store:
             launch.launch(store, resources)
         return type(self)(folder)

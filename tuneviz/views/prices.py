@@ -31,6 +31,7 @@ def prices(bars: pd.DataFrame, periods: Periods | None) -> Figure:
     shaded = [
         (name, times[rows.start], times[rows.stop - 1], f"{name}\n{len(rows):,} bars")
         for name, rows in zip(_PERIODS, attrs.astuple(periods) if periods else (), strict=False)
+        if rows
     ]
     tables = {
         "prices": pd.DataFrame({"time": times[kept], "close": close[kept]}),

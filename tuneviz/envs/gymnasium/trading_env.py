@@ -58,7 +58,7 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         if period not in ("train", "validation", "test"):
             raise TunevizError(f"`period` must be 'train', 'validation' or 'test', not {period!r}.")
         bars = with_features(read_bars(data), named_features(features))
-        periods = chosen.evaluation.periods(len(bars))
+        periods = chosen.evaluation.periods(bars)
         self._settings = env = with_skip_frame(
             attrs.evolve(chosen.env, **usual_costs(bars, attrs.asdict(chosen.env))), periods.train
         )

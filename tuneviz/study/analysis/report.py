@@ -72,7 +72,7 @@ def _sections(study: StudyController, unseal: bool | None, trust: bool) -> Itera
             effects.importance(history),
         ]
     if (bars := study.bars()) is not None:
-        views["The bars"] = [prices(bars, study.experiment.space.evaluation().periods(len(bars)))]
+        views["The bars"] = [prices(bars, study.experiment.space.evaluation().periods(bars))]
     for title, figures in views.items():
         yield Section(title, charts=tuple(figure.chart() for figure in figures))
     yield Section("The experiment", code=experiment_source(study.experiment))

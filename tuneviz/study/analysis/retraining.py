@@ -3,26 +3,21 @@
 from functools import cached_property
 
 import attrs
-import numpy as np
 import pandas as pd
 
 from tuneviz.errors import TunevizError
-from tuneviz.evidence.folds import walk_forward_folds
+from tuneviz.problems.replicates import FOLD_FIGURES
 from tuneviz.search import lineage
 from tuneviz.search.methods import Replay
 from tuneviz.search.summary import iqm, iqm_interval
-from tuneviz.settings.evaluation import Evaluation
-from tuneviz.settings.periods import MIN_PERIOD_BARS
-from tuneviz.settings.space import Point
+from tuneviz.study.analysis.winner import require_bars
 from tuneviz.study.controller import CHILDREN, StudyController
 from tuneviz.study.process.progress import Progress
+from tuneviz.study.spec.definition import ExperimentSpec
 from tuneviz.study.storage.store import DATABASE
 from tuneviz.views.wording import counted, score_text
 
-FIRST_TRAINING_SHARE = 0.5
-"""Of the bars before the test period. The folds share out the rest."""
 _WALK, _REPLAY = "walk", "replay"
-_FIGURES = {"validation_return": "return", "validation_sharpe": "sharpe", "trades": "trades"}
 _COLUMNS = {
     "fold": ("Fold", "{}"),
     "train_bars": ("Training bars", "{:,}"),
@@ -34,14 +29,6 @@ _COLUMNS = {
     "sharpe": ("Sharpe ratio", "{:,.2f}"),
     "trades": ("Trades", "{:,.0f}"),
 }
-
-
-def require_bars(study: StudyController, what: str) -> None:
-    if not (problem := study.experiment.problem).has_verdict:
-        raise TunevizError(
-            f"{what} needs a trading agent or a strategy, and this study is on {problem.subject}. "
-            "To tell its winner from luck, train it on fresh seeds with `study.replay()`."
-        )
 
 
 @attrs.frozen(slots=False, repr=False)
@@ -70,13 +57,18 @@ class Retraining:
         method, results = self._method, self.study.results()
         length = sum(steps for _, steps in method.schedules[0])
         ends = results[(results["steps"] == length) & results["score"].notna()]
-        ends = ends.sort_values("trial").reset_index(drop=True)
-        fold, seed = np.divmod(ends["trial"].to_numpy(), method.seeds)
-        figures = {name: ends[column] for column, name in _FIGURES.items() if column in ends}
-        table = pd.DataFrame({"seed": seed, "score": ends["score"], **figures})
-        if not self.walks_forward:
-            return table
-        return pd.concat([self._folds.iloc[fold].reset_index(drop=True), table], axis=1)
+        n_folds = self.study.experiment.space.evaluation().folds if self.walks_forward else 1
+        names = ["score", *(FOLD_FIGURES if self.study.experiment.problem.has_verdict else ())]
+        rows = []
+        for end in ends.to_dict("records"):
+            # Format 1 has a schedule for each fold.
+            schedule, seed = divmod(end["trial"], method.seeds)
+            for fold in range(n_folds):
+                prefix = f"fold_{fold}_" if n_folds > 1 else ""
+                rows.append((schedule + fold, seed, *(end[prefix + name] for name in names)))
+        columns = ["fold", "seed", *(name.removeprefix("validation_") for name in names)]
+        table = pd.DataFrame(sorted(rows), columns=columns)
+        return self._folds.merge(table) if self.walks_forward else table.drop(columns="fold")
 
     def table_text(self) -> pd.DataFrame:
         table = self.table()
@@ -131,9 +123,12 @@ class Retraining:
     def _folds(self) -> pd.DataFrame:
         bars, space = self.study.bars(), self.study.experiment.space
         assert bars is not None
-        rows = []
-        for fold, ((point, _), *_) in enumerate(self._method.schedules):
-            periods = space.schema.build(space.values(point))["evaluation"].periods(len(bars))
+        problem, rows = self.study.experiment.problem.on_bars(bars), []
+        points = (
+            p for (first, _), *_ in self._method.schedules for p in problem.fold_points(first)
+        )
+        for fold, point in enumerate(points):
+            periods = space.schema.build(space.values(point))["evaluation"].periods(bars)
             scored = periods.validation
             rows.append((fold, len(periods.train), *bars.index[[scored[0], scored[-1]]]))
         return pd.DataFrame(rows, columns=["fold", "train_bars", "start", "end"])
@@ -151,44 +146,27 @@ def retrainings(study: StudyController) -> list[Retraining]:
 
 def plan_walk_forward(
     study: StudyController, folds: int, seeds: int, rolling: bool
-) -> tuple[str, Replay]:
-    """Return the name and the method of the study that walks forward."""
+) -> tuple[str, ExperimentSpec]:
+    """Return the name and the experiment of the study that walks forward."""
     require_bars(study, "Walking forward")
-    winner, bars = study.winner(), study.bars()
-    assert bars is not None
-    evaluation, problem = (
-        study.experiment.space.evaluation(),
-        study.experiment.problem.on_bars(bars),
-    )
-    schedule = lineage.schedule(study.segments(), winner)
-    schedules = [
-        [(problem.on_fold(point, shares), steps) for point, steps in schedule]
-        for shares in _fold_shares(evaluation, len(bars), folds, rolling)
-    ]
-    method = Replay(schedules=schedules, seeds=seeds)
-    name = f"{_WALK}-{winner.trial}-{winner.segment}-{len(schedules)}x{method.seeds}"
-    return f"{name}-rolling" if rolling else name, method
-
-
-def _fold_shares(evaluation: Evaluation, n_bars: int, count: int, rolling: bool) -> list[Point]:
-    periods = evaluation.periods(n_bars)
-    gap = periods.test.start - periods.validation.stop
-    rows = range(periods.train.start, periods.validation.stop)
-    room = int((1 - FIRST_TRAINING_SHARE) * (len(rows) - gap))
-    if not isinstance(count, int | np.integer) or not 1 <= count <= room // MIN_PERIOD_BARS:
+    winner, problem = study.winner(), study.experiment.problem.on_bars(study.bars())
+    if not (periods := problem.periods).test:
         raise TunevizError(
-            f"`folds` must be from 1 to {room // MIN_PERIOD_BARS} on these bars, since each takes "
-            f"at least {MIN_PERIOD_BARS}; not {count!r}."
+            "This study holds no bars out; walk forward from the one that it refits."
         )
-    length = room // count
-    # A fold is scored as a validation period, which ends a gap before its own `test_start`.
-    return [
-        {
-            "evaluation.train_start": train.start / n_bars,
-            "evaluation.validation_start": scored.start / n_bars,
-            "evaluation.test_start": (scored.stop + gap) / n_bars,
-        }
-        for train, scored in walk_forward_folds(
-            rows, len(rows) - gap - count * length, length, gap, rolling=rolling
-        )
-    ]
+    schedule = [(problem.on_fold(p, {}), n) for p, n in lineage.schedule(study.segments(), winner)]
+    unlimited = problem.space.evaluation().without_limits()
+    walking = {
+        "evaluation.folds": folds,
+        "evaluation.rolling": rolling,
+        "evaluation.validation_start": (periods.train.start + periods.test.start)
+        / 2
+        / problem.n_bars,
+    }
+    experiment = attrs.evolve(
+        study.experiment,
+        settings={**study.experiment.settings, **unlimited, **walking},
+        method=Replay(schedules=[schedule], seeds=seeds),
+    )
+    name = f"{_WALK}-{winner.trial}-{winner.segment}-{folds}-folds-x{seeds}"
+    return f"{name}-rolling" if rolling else name, experiment

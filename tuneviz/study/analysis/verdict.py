@@ -1,21 +1,15 @@
 """Unsealing the test period."""
 
 from datetime import UTC, datetime
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tuneviz.agent.agent import Agent
-from tuneviz.agent.backtest import Backtest
 from tuneviz.errors import TunevizError
 from tuneviz.evidence.looks import record_look, winners_tried
 from tuneviz.evidence.selection_bias import SelectionBias
 from tuneviz.evidence.verdict import Judgement, TestRuns
-from tuneviz.problems.problem import Candidate
 from tuneviz.search.events import Segment
-from tuneviz.search.ranking import Ranking
-from tuneviz.study.analysis.retraining import require_bars
+from tuneviz.study.analysis.winner import candidate_of, members_of, require_bars
 from tuneviz.study.controller import StudyController
-from tuneviz.study.storage.retention import N_LEADERS
 from tuneviz.study.storage.store import Store
 
 if TYPE_CHECKING:
@@ -44,31 +38,21 @@ class Verdict(Judgement):
         return verdict_html(self, pictured=True)
 
 
-def best_agent(study: StudyController, trial: int | None, trust: bool) -> Agent:
-    if not (problem := study.experiment.problem).makes_agents:
-        raise TunevizError(
-            f"Only trading agents can be taken away, and this study is on {problem.subject}. "
-            "`study.schedule()` gives the winner's settings, and `study.state(study.winner())` "
-            "its arrays."
-        )
-    return problem.agent(_candidate(study, _members(study, trial), trust))
-
-
-def validation_backtest(study: StudyController, trial: int | None, trust: bool) -> Backtest:
-    require_bars(study, "A backtest")
-    return study.experiment.problem.validate(_candidate(study, _members(study, trial), trust))
-
-
 def verdict(study: StudyController, *, trust: bool, cross_check: bool) -> Verdict:
     """Fix the winner by validation, trade the test period with it, and record having looked."""
     require_bars(study, "A verdict")
+    if not study.experiment.space.evaluation().holdout:
+        raise TunevizError(
+            "This study trains on all of its bars, so none is left to test on. Ask the study that "
+            "it was refitted from for a verdict."
+        )
     if study.status == "running":
         raise TunevizError(
             "The study is still running, so its winner may change, and the test period can be "
             "seen only once. Let it finish (`study.wait()`) or stop it first."
         )
-    members, results = _members(study), study.segment_results()
-    winner = _candidate(study, members, trust)
+    members, results = members_of(study), study.segment_results()
+    winner = candidate_of(study, members, trust)
     runs = study.experiment.problem.test(winner, cross_check=cross_check)
     scored = [result for result in results.values() if result.score is not None]
     return Verdict(
@@ -90,7 +74,7 @@ def unsealings(study: StudyController) -> list[dict[str, Any]]:
 
 def is_judged(study: StudyController) -> bool:
     """Whether the present winner has had a verdict, so that another would reveal nothing."""
-    return _name(study, _members(study)) in map(_name_in, unsealings(study))
+    return _name(study, members_of(study)) in map(_name_in, unsealings(study))
 
 
 def _count_look(study: StudyController, members: list[Segment], runs: TestRuns) -> int:
@@ -116,20 +100,3 @@ def _name(study: StudyController, members: list[Segment]) -> tuple[Any, ...]:
 
 def _name_in(look: dict[str, Any]) -> tuple[Any, ...]:
     return look["study"], (look["trial"], look["segment"]), *map(tuple, look.get("others", ()))
-
-
-def _members(study: StudyController, trial: int | None = None) -> list[Segment]:
-    """Return the segments that make up the winner, or the best one of a trial."""
-    best = study.winner(trial)
-    with Store(study.folder) as store:
-        if trial is not None:
-            return [store.segment(best)]
-        leaders = Ranking.of(study.results()).scored_leaders()[:N_LEADERS]
-        return study.experiment.problem.committee(
-            [(store.segment(id), score) for id, score in leaders]
-        )
-
-
-def _candidate(study: StudyController, members: list[Segment], trust: bool) -> Candidate:
-    states = [study.state(segment.id) for segment in members]
-    return Candidate(members, states, study.bars(), partial(study.code, trust=trust))

@@ -85,7 +85,7 @@ class SearchRecorder:
         tally.seconds = time.monotonic() - self._time_zero
         if result.score is None:
             tally.segments_failed += 1
-        elif tally.best_score is None or result.score > tally.best_score:
+        elif not result.excess and (tally.best_score is None or result.score > tally.best_score):
             tally.best_score = result.score
         self._measure_speed()
         if packed is not None:
@@ -160,7 +160,7 @@ class SearchRecorder:
             self.pending[event.id] = event
         elif isinstance(event, Result):
             segment = self.pending.pop(event.id)
-            if event.values:
+            if event.values and not event.excess:
                 self._retention.ranking.add(event.id, segment.end_steps, event.values)
             if event.error is None and not segment.parent:
                 self.control = segment
@@ -183,7 +183,7 @@ class SearchRecorder:
 
     def _needed_states(self) -> set[SegmentId]:
         inputs = {id for segment in self.pending.values() for id in segment.inputs}
-        return inputs | self._search.needed_states()
+        return inputs | self._search.needed_states() | {*filter(None, [self.store.chosen()])}
 
     def _measure_speed(self) -> None:
         now, steps = self._tally.seconds, self._tally.steps_done

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -11,10 +12,14 @@ import attrs
 from tuneviz.errors import TunevizError
 from tuneviz.market.feature_names import named_features
 from tuneviz.problems import PROBLEMS, Problem, problem_class
+from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import PBT, Method
 from tuneviz.settings.by_asset import map_numbers
 from tuneviz.settings.distributions import Choice, Distribution
+from tuneviz.settings.evaluation import STARTS
 from tuneviz.settings.fields import Field
+from tuneviz.settings.metrics import without_functions
+from tuneviz.settings.presets import default_search
 from tuneviz.settings.space import Constraint, Space
 
 if TYPE_CHECKING:
@@ -22,7 +27,16 @@ if TYPE_CHECKING:
 
 
 MAX_SEGMENTS_PER_TRIAL = 100_000
-CODE_ROLES = ("features", "constraints", "reward", "network", "make_env", "strategy", "trainer")
+CODE_ROLES = (
+    "features",
+    "constraints",
+    "reward",
+    "network",
+    "metrics",
+    "make_env",
+    "strategy",
+    "trainer",
+)
 """The arguments that can hold the user's own code."""
 
 
@@ -63,6 +77,8 @@ class ExperimentSpec:
     constraints: Sequence[Constraint] = attrs.field(default=(), converter=tuple, kw_only=True)
     reward: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
     network: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
+    metrics: Mapping[str, Callable[..., float]] = attrs.field(factory=dict, kw_only=True)
+    start_from: WarmStart | None = attrs.field(default=None, kw_only=True)
     make_env: Callable[[], Any] | None = attrs.field(default=None, kw_only=True)
     strategy: Any = attrs.field(default=None, kw_only=True)
     trainer: Any = attrs.field(default=None, kw_only=True)
@@ -81,6 +97,7 @@ class ExperimentSpec:
                 f"A trial can have at most {MAX_SEGMENTS_PER_TRIAL:,} segments; "
                 "raise `segment_steps`."
             )
+        given = self._as_plain_data(given)
         kind = problem_class(given, self.code)
         self._check_code(kind)
         given = {
@@ -89,6 +106,8 @@ class ExperimentSpec:
         }
         has_ranges = any(isinstance(value, Distribution) for value in given.values())
         searches = self.settings is None or (self.method.needs_ranges and not has_ranges)
+        if self.start_from:
+            given = self._inherited(self.start_from, given, kind, searches=searches) | given
         object.__setattr__(self, "settings", kind.completed(given, self.code, searches=searches))
         self.method.check(self.space)
 
@@ -101,8 +120,9 @@ class ExperimentSpec:
     def problem(self) -> Problem:
         """What is tuned, as yet without any bars."""
         kind = problem_class(self.settings, self.code)
-        space = Space(self.settings, kind.schema(self.code), self.constraints)
-        return kind(space, self.steps, self.code)
+        earlier = self.start_from.settings if self.start_from else None
+        space = Space(self.settings, kind.schema(self.code), self.constraints, earlier)
+        return kind(space, self.steps, self.code, self.start_from)
 
     @property
     def space(self) -> Space:
@@ -156,9 +176,26 @@ class ExperimentSpec:
                 filled[f"evaluation.{name}"] = map_numbers(highest, cost)
         return attrs.evolve(self, settings={**self.settings, **filled})
 
+    def _as_plain_data(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Spell dates as text, and move the functions among the metrics to `metrics`."""
+        found = {n: str(v) if n in STARTS and isinstance(v, date) else v for n, v in given.items()}
+        if (name := "evaluation.metric") in found:
+            found[name], functions = without_functions(found[name])
+            object.__setattr__(self, "metrics", {**self.metrics, **functions})
+        return found
+
+    @staticmethod
+    def _inherited(
+        start: WarmStart, given: Mapping[str, Any], kind: type[Problem], *, searches: bool
+    ) -> dict[str, Any]:
+        if not kind.makes_agents:
+            raise TunevizError(f"`start_from` is only for trading agents, not for {kind.subject}.")
+        searched = default_search(start.settings["trainer.kind"]) if searches else {}
+        return {n: v for n, v in start.inherited(given).items() if n not in searched}
+
     def _check_code(self, kind: type[Problem]) -> None:
         for role, code in self.code.items():
-            if role not in ("features", "constraints") and not callable(code):
+            if role not in ("features", "constraints", "metrics") and not callable(code):
                 raise TunevizError(f"`{role}` must be a class or a function, not {code!r}.")
             if role not in (*kind.roles, "constraints"):
                 owner = next(each for each in reversed(PROBLEMS) if role in each.roles)

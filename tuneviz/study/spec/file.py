@@ -10,6 +10,7 @@ import attrs
 from ruamel.yaml import YAML, AliasEvent, YAMLError
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import method_from_data, method_to_data
 from tuneviz.settings import distributions
 from tuneviz.settings.schema import AGENT
@@ -62,6 +63,7 @@ def to_data(experiment: ExperimentSpec) -> dict[str, Any]:
             name: feature if isinstance(feature, str) else None
             for name, feature in experiment.features.items()
         },
+        "start_from": attrs.asdict(experiment.start_from) if experiment.start_from else {},
         "code": {
             role: {
                 "name": getattr(code, "__name__", getattr(code, "name", role)),
@@ -81,7 +83,7 @@ def from_data(data: Mapping[str, Any]) -> dict[str, Any]:
             f"This experiment has format version {version!r}, and this tuneviz reads up to "
             f"{FORMAT_VERSION}. Upgrade tuneviz to open it."
         )
-    known = [*_PLAIN_KEYS, "format_version", "method", "settings", "defaults", "code"]
+    known = [*_PLAIN_KEYS, "format_version", "method", "settings", "defaults", "code", "start_from"]
     if unknown := [str(key) for key in data if key not in known]:
         raise TunevizError(
             "\n".join(
@@ -96,12 +98,14 @@ def from_data(data: Mapping[str, Any]) -> dict[str, Any]:
         arguments["data"] = data["data"]
     if isinstance(features := data.get("features"), dict):
         arguments["features"] = {name: how or AbsentCode(name) for name, how in features.items()}
+    if start := data.get("start_from"):
+        arguments["start_from"] = WarmStart(**start) if isinstance(start, dict) else start
     if data.get("method") is not None:
         arguments["method"] = method_from_data(data["method"])
     if data.get("settings") is not None:
         arguments["settings"] = _settings(data["settings"])
     for role, about in data.get("code", {}).items():
-        if role != "constraints":
+        if role not in ("constraints", "metrics"):
             arguments[role] = AbsentCode(about["name"], tuple(about["immutable_settings"]))
     if version == 1:
         return from_format_1(arguments)
@@ -116,9 +120,19 @@ def _changed_since(recorded: Mapping[str, Any], space: Space) -> dict[str, Any]:
     return {name: value for name, value in then.items() if now.get(name, value) != value}
 
 
+def start_folder(start: WarmStart) -> str:
+    if start.source is None:
+        raise TunevizError(
+            "An export can name only a folder as `start_from`. Save the agent, and start from that."
+        )
+    return start.source
+
+
 def to_yaml(experiment: ExperimentSpec) -> str:
     data = to_data(experiment)
     data.pop("defaults", None)
+    if experiment.start_from:
+        data["start_from"] = start_folder(experiment.start_from)
     missing = [*user_code(experiment), *(["a DataFrame"] if data["data"] is None else [])]
     if missing:
         raise TunevizError(
@@ -152,6 +166,8 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
         if not (sources := data["data"]):
             raise TunevizError(f"In {file}, `data` is empty; name a file of bars or a sample.")
         data["data"] = _beside(file, sources)
+    if (start := data.get("start_from")) is not None:
+        data["start_from"] = _beside(file, str(start))
     return from_data(data)
 
 

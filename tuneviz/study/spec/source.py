@@ -29,6 +29,8 @@ def experiment_source(
     for name in "method", "steps", "segment_steps", "seed":
         arguments[name] = literal(getattr(experiment, name))
     arguments |= {role: literal(value) for role, value in experiment.code.items()}
+    if experiment.start_from:
+        arguments["start_from"] = literal(experiment.start_from.source or "your agent's folder")
     arguments |= code or {}
     lines = [f"    {name}={text},\n" for name, text in arguments.items()]
     return f"tv.Experiment(\n{''.join(lines)})"

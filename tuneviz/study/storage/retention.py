@@ -9,7 +9,7 @@ N_LEADERS = 32
 
 
 class Retention:
-    """Keeps what the search still needs, and the best state of each of the best trials."""
+    """Keeps what the search needs, the best state of each of the best trials, and the front."""
 
     def __init__(self, on_disk: set[SegmentId]) -> None:
         self.on_disk = on_disk
@@ -24,7 +24,7 @@ class Retention:
         """
         if not now and len(self.on_disk) <= 1.25 * self._n_kept + 4:
             return set()
-        spare = self.on_disk - needed() - set(self.ranking.leaders())
+        spare = self.on_disk - needed() - {*self.ranking.leaders(), *self.ranking.front()}
         self.on_disk -= spare
         self._n_kept = len(self.on_disk)
         return spare

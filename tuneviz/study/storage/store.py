@@ -123,8 +123,13 @@ class Store:
         return from_json("segment", body)
 
     def score(self, id: SegmentId) -> float:
-        query = "SELECT score FROM results WHERE trial = ? AND segment = ?"
-        return self.sql.execute(query, id).fetchone()[0]
+        query = "SELECT body FROM results JOIN events USING (event) WHERE trial = ? AND segment = ?"
+        return json.loads(self.sql.execute(query, id).fetchone()[0])["score"]
+
+    def chosen(self) -> SegmentId | None:
+        """The point of the front that the user has made the winner."""
+        id = self.metadata("chosen")
+        return SegmentId(*id) if id else None
 
     def add_event(self, event: Event) -> int | None:
         query = "INSERT INTO events (kind, body) VALUES (?, ?)"
@@ -138,13 +143,16 @@ class Store:
     ) -> None:
         """Store the event, and beside it a row from which tables load without parsing events."""
         figures = {**result.metrics, **segment.notes}
-        figures |= {value_column(n): value for n, value in enumerate(result.values) if n}
+        score, *others = (None,) if result.excess or not result.values else result.values
+        figures |= {value_column(n): value for n, value in enumerate(others, 1)}
+        if result.excess:
+            figures["over_limit"] = result.excess
         names = [json.dumps(list(figures))]
         self.sql.execute("INSERT OR IGNORE INTO layouts (names) VALUES (?)", names)
         (layout,) = self.sql.execute("SELECT layout FROM layouts WHERE names = ?", names).fetchone()
         row = [
             *(self.add_event(result), *segment.id, segment.end_steps),
-            *(result.score, *(segment.parent or (None, None)), total_steps, seconds),
+            *(score, *(segment.parent or (None, None)), total_steps, seconds),
             *(result.error, segment.reason, device, json.dumps(segment.point)),
             *(layout, array("d", figures.values()).tobytes()),
         ]

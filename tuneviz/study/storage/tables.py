@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuneviz.search.events import Segment
+from tuneviz.search.ranking import Ranking, value_column
 from tuneviz.settings.space import Space
 from tuneviz.study.storage.event_json import from_json, with_tuples
 from tuneviz.study.storage.store import Store
@@ -47,11 +48,24 @@ def results_table(store: Store, space: Space, after: int = 0) -> pd.DataFrame:
     figures = _figures(store, rows).rename(
         columns=lambda name: f"metric.{name}" if name in taken else name
     )
+    if space.evaluation().can_rule_out:
+        figures["ruled_out"] = rows["score"].isna() & rows["error"].isna()
     if rescored := store.metadata("rescored"):
         is_old = rows.index <= rescored["last_event"]
         figures["format_1_score"] = rows["score"].where(is_old)
         rows["score"] = rows["score"].mask(is_old, pd.Series(dict(rescored["scores"]), dtype=float))
     return pd.concat([rows[list(_LEADING)], settings, rows[list(_TRAILING)], figures], axis=1)
+
+
+def pareto_table(results: pd.DataFrame, space: Space) -> pd.DataFrame:
+    front = list(Ranking.of(results).front())
+    rows = results.set_index(["trial", "segment"]).loc[front].reset_index()
+    metrics = {
+        metric.name: metric.sign * rows.get(value_column(place), rows["score"]) + 0.0
+        for place, metric in enumerate(space.evaluation().metrics)
+    }
+    settings = rows[[name for name in space.searched if name in rows]]
+    return pd.concat([rows[["trial", "segment", "steps"]], pd.DataFrame(metrics), settings], axis=1)
 
 
 def mutations_table(store: Store, after: int = 0) -> pd.DataFrame:

@@ -164,7 +164,7 @@ class Draft:
         names = "train_start", "validation_start", "test_start", "gap"
         fields = fields_of(Evaluation)
         values = {n: fields[n].coerce(self.get("settings", f"evaluation.{n}")) for n in names}
-        return Evaluation(**values).periods(len(self.bars()))
+        return Evaluation(**values).periods(self.bars())
 
     def _set_setting(self, name: str, value: Any) -> None:
         given, learner = self.values["settings"], self.values["settings"].get("trainer.kind")
