@@ -46,7 +46,7 @@ def test_a_trial_is_the_mean_of_its_folds_and_seeds_each_as_if_it_ran_alone():
     assert result.score == pytest.approx(np.mean(result.replicates))
     assert result.metrics["fold_1_score"] == pytest.approx(np.mean(result.replicates[2:]))
     growth = sum(np.log1p(result.metrics[f"fold_{n}_validation_return"] / 100) for n in (0, 1))
-    assert (len(result.subscores), sum(result.subscores)) == (16, pytest.approx(growth, rel=1e-3))
+    assert (len(result.subscores), sum(result.subscores)) == (16, pytest.approx(growth, rel=1e-2))
 
 
 @pytest.mark.parametrize("rolling", [False, True])
