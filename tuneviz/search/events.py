@@ -139,5 +139,12 @@ class AddBudget:
     trials: int = 0
 
 
+@attrs.frozen
+class EndTrial:
+    """Tune's scheduler has stopped the trial. No history would tell, as it does for our methods."""
+
+    trial: int
+
+
 Command = StopTrial | CloneTrial | EditTrial | AddBudget
-Event = Segment | Result | Command
+Event = Segment | Result | EndTrial | Command

@@ -11,6 +11,7 @@ from tuneviz.search.events import Change, Event, Result, Segment, SegmentId
 _KINDS: dict[str, type] = {
     "segment": Segment,
     "result": Result,
+    "end_trial": events.EndTrial,
     "stop_trial": events.StopTrial,
     "clone_trial": events.CloneTrial,
     "edit_trial": events.EditTrial,
