@@ -59,6 +59,11 @@ class DriverLifecycle:
             self._cleanup = start_cleanup(self._scratch)
         return self._scratch
 
+    @property
+    def scratch(self) -> Path:
+        assert self._scratch
+        return self._scratch
+
     def fail(self, error: BaseException) -> NoReturn:
         # Even a failure to start Ray belongs in the study, so the request is awaited; if it is
         # slow to come then this is a prewarmed driver, which is better replaced.

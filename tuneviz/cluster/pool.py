@@ -3,7 +3,7 @@
 import time
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import ray
@@ -20,8 +20,12 @@ from tuneviz.search.events import Result, Segment
 from tuneviz.settings.resources import Resources
 from tuneviz.study.process.machine import MAX_PREWARMED_WORKERS
 from tuneviz.study.process.recorder import SearchRecorder
+from tuneviz.study.process.steering import method_roles
 from tuneviz.study.storage.folder import stored_bars, stored_experiment
 from tuneviz.study.storage.store import Store
+
+if TYPE_CHECKING:
+    from tuneviz.cluster.tune.relay import TuneRelay
 
 MAX_FALSE_STARTS = 5
 """Workers in a row, for each one wanted, that may die before they are ready."""
@@ -64,6 +68,7 @@ class WorkerPool:
         self._false_starts, self._slowest_seconds = 0, 0.0
         self._latest_loss: float | None = None
         self._shown: object = None
+        self._relay: TuneRelay | None = None
         self._survey()
 
     def run(self, *, prewarm: bool) -> None:
@@ -90,8 +95,9 @@ class WorkerPool:
             self._do_without_gpus()
         # Workers start now, so that their imports overlap the reading of the study.
         self._grow(self._n_trials, tensorflow=self._problem.uses_tensorflow)
-        # The bars hold their features already, and only the driver checks constraints.
-        code = {r: each for r, each in store.code().items() if r not in ("features", "constraints")}
+        # The bars hold their features already, and only the driver decides what to train.
+        unused = "features", "constraints", *method_roles(store)
+        code = {role: each for role, each in store.code().items() if role not in unused}
         setup = WorkerSetup(
             problem=self._problem.on_bars(stored_bars(store)),
             code=code,
@@ -102,6 +108,10 @@ class WorkerPool:
         self._setup = ray.put(setup)
         recorder = SearchRecorder(store, self._n_workers, self._lifecycle.started)
         self._dispatcher = Dispatcher(recorder, self._problem.program_key)
+        if recorder.tune:
+            from tuneviz.cluster.tune.relay import TuneRelay  # Tune is slow to import.
+
+            self._relay = TuneRelay(recorder, recorder.tune, self._lifecycle.scratch)
 
     def _work(self) -> bool:
         """Do one round of the driver's work; return whether the study is over."""
@@ -112,13 +122,16 @@ class WorkerPool:
         # Free workers get going first, and only then does the driver decide and write.
         self._assign(may_copy=False)
         dispatcher.recorder.obey_commands()
+        if self._relay:
+            self._relay.serve(self._n_workers)
         dispatcher.decide(self._n_workers)
         self._assign(may_copy=False)
         self._assign(may_copy=True)
         dispatcher.flush()
         n_open = dispatcher.n_open
         self._grow(max(self._n_trials, n_open), tensorflow=self._problem.uses_tensorflow)
-        return not n_open and dispatcher.close()
+        is_tuning = self._relay is not None and self._relay.is_running
+        return not n_open and not is_tuning and dispatcher.close()
 
     def _grow(self, wanted: int, *, tensorflow: bool, compile_default: bool = False) -> None:
         if self._asked.address and time.monotonic() > self._next_survey:
@@ -136,10 +149,12 @@ class WorkerPool:
     def _collect(self) -> None:
         """Wait a moment for any worker to answer, and take in every answer that has come."""
         callers = {worker.call: worker for worker in self._workers if worker.call}
-        if not callers:
+        if calls := [*callers, *([self._relay.call] if self._relay else [])]:
+            ray.wait(calls, timeout=POLL_SECONDS)
+        else:
             time.sleep(POLL_SECONDS)
+        if not callers:
             return
-        ray.wait(list(callers), timeout=POLL_SECONDS)
         for call in ray.wait(list(callers), num_returns=len(callers), timeout=0)[0]:
             worker, callers[call].call = callers[call], None
             try:

@@ -3,12 +3,13 @@
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container
+from itertools import chain, repeat
 
 import attrs
 
 from tuneviz.search.events import AddBudget, Change, Result, Segment, SegmentId
 from tuneviz.search.seeds import Purpose, rng_at, seed_at
-from tuneviz.search.trials import RECENT_SCORES, Checkpoint, Plan, Trial, value_in_use
+from tuneviz.search.trials import RECENT_SCORES, Checkpoint, Plan, Trial, is_ruled_out, value_in_use
 from tuneviz.settings.space import Point, Space
 
 KEPT_TRIALS = 32
@@ -103,11 +104,19 @@ class Decider(ABC):
         segment, parent = self.running.pop(trial.number)
         trial.failed = result.score is None
         if result.score is not None:
+            # The score of a result that breaks a limit would swamp any mean that it is part of.
+            is_level = parent and not (result.excess or is_ruled_out(parent.scores[-1]))
+            earlier = parent.objectives if parent and is_level else ()
+            scores, *later = (
+                (*before, value)[-RECENT_SCORES:]
+                for before, value in zip(chain(earlier, repeat(())), result.values, strict=False)
+            )
             trial.head = Checkpoint(
                 id=segment.id,
                 point=trial.point,
                 steps=segment.end_steps,
-                scores=(*(parent.scores if parent else ()), result.score)[-RECENT_SCORES:],
+                scores=scores,
+                later_objectives=tuple(later),
                 subscores=tuple(result.subscores),
             )
             if not trial.best or result.score >= trial.best.scores[-1]:

@@ -1,23 +1,18 @@
 """Proposals from any of Optuna's samplers."""
 
 import contextlib
-import inspect
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import TrialState
 
-from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.errors import TunevizError
+from tuneviz.search.foreign import OwnObject
+from tuneviz.search.fronts import best_first
+from tuneviz.search.optuna_objects import build, frozen_trial, new_study, quietly, suggest
 from tuneviz.search.seeds import Purpose, rng_at, seed_at
-from tuneviz.settings.distributions import Choice, Distribution, Int, LogUniform
+from tuneviz.settings.distributions import Distribution
 from tuneviz.settings.space import Point, Space
 
 MAX_REFUSALS = 10
@@ -25,170 +20,141 @@ MAX_REFUSALS = 10
 REMEMBERED_TRIALS = 300
 """A sampler's time grows with its history, so past this only the best and the latest stay."""
 
-SAMPLERS: dict[str, Any] = {
-    name.removesuffix("Sampler").lower(): getattr(optuna.samplers, name)
-    for name in optuna.samplers.__all__
-    if name.endswith("Sampler") and not name.startswith(("Base", "PartialFixed"))
-}
 
+class _ReopeningStorage(optuna.storages.InMemoryStorage):
+    """A trial that waits at a rung must teach the sampler now, and may yet go on."""
 
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Silence Optuna for a moment only, since the notebook may use it too."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    def check_trial_is_updatable(self, trial_id: int, trial_state: TrialState) -> None:
+        pass
 
 
 class OptunaProposer:
-    """The same calls in the same order always give the same proposals."""
+    """Each of our trials is one of Optuna's. The same calls always give the same proposals."""
 
     def __init__(
         self,
         space: Space,
-        sampler: str,
+        sampler: str | OwnObject,
         seed: int,
         n_startup: int,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self._space, self._seed = space, seed
-        self._sampler_class = _sampler_class(sampler)
-        self._options = {"n_startup_trials": n_startup}
-        if "n_startup_trials" not in inspect.signature(self._sampler_class).parameters:
-            self._options = {}
-        self._options |= options or {}
+        self._sampler, self._options, self._n_startup = sampler, options, n_startup
         self._n_proposals = 0
-        self._proposed: dict[int, Point] = {}
-        self._pending: dict[int, int] = {}
-        """Optuna's number for each trial that has no score yet."""
-        self._study = self._new_study()
+        self._known: dict[int, tuple[int, Point]] = {}
+        """Optuna's number for each of our trials, and the point that it has there."""
+        self._start_study()
 
     def propose(self, fixed: Point | None = None, trial: int | None = None) -> Point:
-        """Return a point that keeps the `fixed` values; name a `trial` to `tell` its score."""
-        if trial in self._pending:  # Its last proposal was turned down.
-            self._tell(self._pending.pop(trial), None, TrialState.FAIL)
+        """Return a point that keeps the `fixed` values; name a `trial` to `tell` its scores."""
+        if trial in self._known:  # Its last proposal was turned down.
+            self._end(self._known.pop(trial)[0], TrialState.FAIL)
         self._forget_old()
         self._n_proposals += 1
         for _ in range(MAX_REFUSALS):
             asked, point = self._ask(fixed or {})
             if self._space.problem((fixed or {}) | point) is None:
                 if trial is not None:
-                    self._pending[trial], self._proposed[trial] = asked.number, point
+                    self._known[trial] = asked.number, point
                 return point
-            self._tell(asked.number, None)
+            # Samplers ignore a failed trial and would propose it again, but avoid a pruned one.
+            self._end(asked.number, TrialState.PRUNED)
         if fixed is not None:
             return point
         return self._space.sample(rng_at(self._seed, Purpose.SAMPLE, 0, self._n_proposals))
 
-    def tell(self, trial: int, point: Point, score: float | None) -> None:
-        """Report a trial's score, or None if it failed. A later score is further evidence."""
+    def report(self, trial: int, point: Point, step: int, score: float) -> None:
+        """Add to a trial's intermediate values."""
+        if self._space.n_objectives == 1:  # Optuna has them for no more.
+            self._storage.set_trial_intermediate_value(self._id(trial, point), step, score)
+
+    def tell(
+        self, trial: int, point: Point, values: Sequence[float] | None, *, is_complete: bool = True
+    ) -> None:
+        """Say where a trial has paused or ended; `values` is None if it has none to go by."""
+        # TPE ranks pruned trials by how far they got. Other samplers would learn nothing from one.
+        reads_pruned = isinstance(self._study.sampler, optuna.samplers.TPESampler)
+        is_pruned = not values or (not is_complete and reads_pruned and len(values) == 1)
+        self._id(trial, point)
+        state = TrialState.PRUNED if is_pruned else TrialState.COMPLETE
+        self._end(self._known[trial][0], state, values)
+
+    def observe(self, point: Point, values: Sequence[float]) -> None:
+        self._study.add_trial(frozen_trial(self._space, point, values=values))
+
+    def _id(self, trial: int, point: Point) -> int:
+        """Return the trial's id in the storage."""
         # What was trained counts. It is not what was proposed if the user has edited it, or if
         # the study began under an Optuna that proposed otherwise.
-        is_as_proposed = self._proposed.pop(trial, None) == point
-        if is_as_proposed:
-            self._tell(self._pending.pop(trial), score)
-        elif trial in self._pending:
-            self._tell(self._pending.pop(trial), None, TrialState.FAIL)
-        if score is not None and not is_as_proposed:
-            self.observe(point, score)
+        if trial not in self._known or self._known[trial][1] != point:
+            if trial in self._known and self._is_running(number := self._known[trial][0]):
+                self._end(number, TrialState.FAIL)
+            self._study.add_trial(frozen_trial(self._space, point, state=TrialState.RUNNING))
+            self._known[trial] = self._storage.get_n_trials(self._study_id) - 1, point
+        return self._id_of(self._known[trial][0])
 
-    def observe(self, point: Point, score: float) -> None:
-        self._study.add_trial(frozen_trial(self._space, point, value=score))
+    def _id_of(self, number: int) -> int:
+        return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
+
+    def _is_running(self, number: int) -> bool:
+        return self._storage.get_trial(self._id_of(number)).state == TrialState.RUNNING
 
     def _ask(self, fixed: Point) -> tuple[optuna.Trial, Point]:
         def choose(name: str, distribution: Distribution) -> Any:
-            return fixed[name] if name in fixed else _suggest(asked, name, distribution)
+            return fixed[name] if name in fixed else suggest(asked, name, distribution)
 
         with quietly():
             asked = self._study.ask()
             return asked, self._space.draw(choose)
 
-    def _tell(
-        self, number: int, score: float | None, unscored: TrialState = TrialState.PRUNED
-    ) -> None:
-        # Samplers ignore a failed trial and would propose it again, but avoid a pruned one.
-        state = unscored if score is None else TrialState.COMPLETE
+    def _end(self, number: int, state: TrialState, values: Sequence[float] | None = None) -> None:
+        if not self._is_running(number):
+            if values:
+                self._storage.set_trial_state_values(self._id_of(number), state, list(values))
+            return
         # A sampler that has tried everything calls `study.stop`, which raises outside `optimize`.
         with quietly(), contextlib.suppress(RuntimeError):
-            self._study.tell(number, score, state)
+            self._study.tell(number, values if state == TrialState.COMPLETE else None, state)
 
-    def _new_study(self) -> optuna.Study:
+    def _start_study(self) -> None:
         seed = seed_at(self._seed, Purpose.PROPOSE, self._n_proposals)
-        with quietly():
-            sampler = self._sampler_class(**{"seed": seed} | self._options)
-            return optuna.create_study(direction="maximize", sampler=sampler)
+        options = dict(self._options or {})
+        if self._n_proposals:
+            options.pop("seed", None)  # It would repeat the first proposals.
+        sampler = build(
+            "sampler", self._sampler, options, seed=seed, n_startup_trials=self._n_startup
+        )
+        self._storage = _ReopeningStorage()
+        self._study = new_study(self._space, sampler=sampler, storage=self._storage)
+        self._study_id = self._storage.get_study_id_from_name(self._study.study_name)
 
     def _forget_old(self) -> None:
         trials = self._study.get_trials(deepcopy=False)
-        if len(trials) - len(self._pending) < REMEMBERED_TRIALS:
+        running = {number for number, _ in self._known.values() if self._is_running(number)}
+        if len(trials) - len(running) < REMEMBERED_TRIALS or isinstance(self._sampler, OwnObject):
             return
-        scored = [each for each in trials if each.value is not None]
-        best = sorted(scored, key=lambda each: each.values)[-REMEMBERED_TRIALS // 10 :]
-        latest = trials[-REMEMBERED_TRIALS // 2 :]
-        kept = sorted({each.number for each in best + latest} | set(self._pending.values()))
-        self._pending = {trial: kept.index(number) for trial, number in self._pending.items()}
-        self._study = self._new_study()
+        best = best_first({each.number: tuple(each.values) for each in trials if each.values})
+        latest = range(len(trials))[-REMEMBERED_TRIALS // 2 :]
+        kept = sorted({*best[: REMEMBERED_TRIALS // 10], *latest, *running})
+        self._known = {
+            trial: (kept.index(number), point)
+            for trial, (number, point) in self._known.items()
+            if number in kept
+        }
+        self._start_study()
         self._study.add_trials(trials[number] for number in kept)
 
 
-def check_sampler(space: Space, sampler: str, options: Mapping[str, Any] | None) -> None:
+def check_sampler(
+    space: Space, sampler: str | OwnObject, options: Mapping[str, Any] | None
+) -> None:
     """Raise unless the sampler works here; some import what they need only once they have data."""
-    _sampler_class(sampler)
+    if isinstance(sampler, OwnObject) and sampler.value is None:
+        return
     try:
         proposer = OptunaProposer(space, sampler, seed=0, n_startup=1, options=options)
         for trial in range(3):
-            proposer.tell(trial, proposer.propose(trial=trial), float(trial))
+            proposer.tell(trial, proposer.propose(trial=trial), [trial] * space.n_objectives)
     except (ImportError, TypeError, ValueError) as error:
         raise TunevizError(f"Optuna's '{sampler}' sampler cannot run as given: {error}") from error
-
-
-def frozen_trial(space: Space, point: Point, **outcome: Any) -> FrozenTrial:
-    """Return the point as Optuna stores it, without values that were edited out of range."""
-    searched = {n: each for n, each in space.searched.items() if n in point and point[n] in each}
-    return optuna.trial.create_trial(
-        params={name: _label(point[name]) for name in searched},
-        distributions={name: _to_optuna(each) for name, each in searched.items()},
-        **outcome,
-    )
-
-
-def _sampler_class(name: str) -> Any:
-    short = name.lower().removesuffix("sampler")
-    if short not in SAMPLERS:
-        raise TunevizError(
-            f"`sampler` must be one of {', '.join(SAMPLERS)}, not {name!r}"
-            + did_you_mean(short, SAMPLERS)
-        )
-    return SAMPLERS[short]
-
-
-def _label(value: Any) -> Any:
-    return repr(value) if isinstance(value, tuple) else value  # Optuna stores only scalars.
-
-
-def _to_optuna(distribution: Distribution) -> BaseDistribution:
-    if isinstance(distribution, Choice):
-        return CategoricalDistribution([_label(value) for value in distribution.values])
-    if isinstance(distribution, Int):
-        return IntDistribution(
-            distribution.low, distribution.high, distribution.log, distribution.step
-        )
-    return FloatDistribution(
-        distribution.low, distribution.high, isinstance(distribution, LogUniform)
-    )
-
-
-def _suggest(trial: optuna.Trial, name: str, distribution: Distribution) -> Any:
-    if isinstance(distribution, Choice):
-        labels = [_label(value) for value in distribution.values]
-        return distribution.values[labels.index(trial.suggest_categorical(name, labels))]
-    low, high = distribution.bounds_or_choices()
-    if isinstance(distribution, Int):
-        step, log = distribution.step, distribution.log
-        return trial.suggest_int(name, distribution.low, distribution.high, step=step, log=log)
-    value = trial.suggest_float(name, low, high, log=isinstance(distribution, LogUniform))
-    return min(max(float(value), low), high)

@@ -11,15 +11,17 @@ from tuneviz.search.events import (
     CloneTrial,
     Command,
     EditTrial,
+    EndTrial,
     Event,
     Result,
     Segment,
     SegmentId,
     StopTrial,
 )
-from tuneviz.search.methods import PBT, TPE, Grid, Method, Replay
+from tuneviz.search.methods import PBT, TPE, Grid, Method, Replay, Tune
 from tuneviz.search.pbt.population import AsynchronousPopulation, SynchronousPopulation
 from tuneviz.search.sweep import GridSweep, ReplaySweep, Sweep
+from tuneviz.search.tune import TuneDecider
 from tuneviz.settings.space import Point, Space
 
 
@@ -66,6 +68,9 @@ class Search:
                 decider.begin(event)
             case Result():
                 decider.finish(event)
+            case EndTrial(trial):
+                assert isinstance(decider, TuneDecider)
+                decider.end(trial)
             case _ if self.refusal(event):
                 pass
             case StopTrial(trial):
@@ -118,6 +123,11 @@ class Search:
         return self._decider.needed_states()
 
     @property
+    def tune(self) -> TuneDecider | None:
+        """Where Tune's requests go, if it is Tune that decides."""
+        return self._decider if isinstance(self._decider, TuneDecider) else None
+
+    @property
     def live_trials(self) -> list[int]:
         """Those that have begun and may train further."""
         return list(self._decider.live)
@@ -143,9 +153,11 @@ def _decider(method: Method, setup: Setup, folder: str | Path | None, has_match:
             kind = AsynchronousPopulation if method.asynchronous else SynchronousPopulation
             return kind(setup, method, has_match)
         case TPE():
-            from tuneviz.search.optuna.halving import Halving  # Optuna is slow to import.
+            from tuneviz.search.optuna import halving, pruning  # Optuna is slow to import.
 
-            return Halving(setup, method, folder)
+            return (pruning.Pruning if method.pruner else halving.Halving)(setup, method, folder)
+        case Tune():
+            return TuneDecider(setup, method)
         case Grid():
             return GridSweep(setup, method)
         case Replay():

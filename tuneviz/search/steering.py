@@ -3,8 +3,9 @@
 from numbers import Integral
 
 from tuneviz.errors import TunevizError, did_you_mean
-from tuneviz.search.events import AddBudget, Command, EditTrial, StopTrial
-from tuneviz.search.methods import MAX_POPULATION, MAX_TRIALS, PBT, Method, Replay
+from tuneviz.search.events import AddBudget, CloneTrial, Command, EditTrial, StopTrial
+from tuneviz.search.methods import MAX_POPULATION, MAX_TRIALS, PBT, Method, Replay, Tune
+from tuneviz.search.methods.tune import MAX_TUNE_TRIALS
 from tuneviz.settings.space import Point, Space
 
 
@@ -12,8 +13,10 @@ def refusal(command: Command, method: Method, space: Space) -> str | None:
     """Return why no study of this method and space can obey the command, or None."""
     if isinstance(method, Replay) and not isinstance(command, StopTrial):
         return "A replay follows its schedule; steer the study that it came from."
+    if isinstance(method, Tune) and (problem := _tune_refusal(command, method)):
+        return problem
     if isinstance(command, AddBudget):
-        most = MAX_POPULATION if isinstance(method, PBT) else MAX_TRIALS
+        most = {PBT: MAX_POPULATION, Tune: MAX_TUNE_TRIALS}.get(type(method), MAX_TRIALS)
         if not (_is_count(command.steps) and _is_count(command.trials)):
             return "`steps` and `trials` must be whole numbers from 0."
         if command.trials > most:
@@ -26,6 +29,17 @@ def refusal(command: Command, method: Method, space: Space) -> str | None:
     if isinstance(command, EditTrial) and not command.edits:
         return "Name at least one setting to change."
     return _edits_refusal(command.edits, space)
+
+
+def _tune_refusal(command: Command, method: Tune) -> str | None:
+    if isinstance(command, CloneTrial):
+        return "Tune's schedulers take no trial that starts midway; cloning needs another method."
+    if isinstance(command, AddBudget):
+        if command.steps and method.scheduler not in ("fifo", "median", "pbt", "pb2"):
+            return "This scheduler has planned for trials of a fixed length; add `trials` instead."
+        if command.trials and method.copies_weights:
+            return "Tune's PBT cannot enlarge its population; add `steps` instead."
+    return None
 
 
 def _is_count(value: object) -> bool:

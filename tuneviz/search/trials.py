@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from tuneviz.search.events import Change, SegmentId
+from tuneviz.search.events import RULED_OUT, Change, SegmentId
 from tuneviz.settings.space import Point, Space
 
 RECENT_SCORES = 10
@@ -20,12 +20,21 @@ class Checkpoint:
     scores: tuple[float, ...]
     """The latest scores along its ancestry, ending with its own."""
     subscores: tuple[float, ...] = ()
+    later_objectives: tuple[tuple[float, ...], ...] = ()
+    """The same as `scores`, for each objective after the first."""
 
-    def smoothed(self, smoothing: float) -> float:
-        """Return a mean of the scores in which each weighs `smoothing` times the next."""
+    @property
+    def objectives(self) -> tuple[tuple[float, ...], ...]:
+        return self.scores, *self.later_objectives
+
+    def smoothed(self, smoothing: float) -> tuple[float, ...]:
+        """Return each objective's mean, in which a score weighs `smoothing` times the next."""
         weights = [smoothing**age for age in reversed(range(len(self.scores)))]
         total = sum(weights)
-        return sum(w / total * score for w, score in zip(weights, self.scores, strict=True))
+        return tuple(
+            sum(w / total * score for w, score in zip(weights, scores, strict=True))
+            for scores in self.objectives
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -59,6 +68,10 @@ class Trial:
 
     def carry_on(self, **notes: float) -> Plan:
         return Plan(point=self.point, parent=self.head, notes=notes)
+
+
+def is_ruled_out(score: float) -> bool:
+    return score <= RULED_OUT
 
 
 def value_in_use(space: Space, name: str, point: Point) -> Any:

@@ -12,6 +12,8 @@ from tuneviz.errors import TunevizError, did_you_mean
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+MAX_QUANTISED_VALUES = 1000
+
 
 def plain(value: Any) -> Any:
     """Return the value as Python's own types, with tuples for lists, so that it compares and
@@ -54,6 +56,9 @@ class Uniform:
 
     def sample(self, rng: "Generator") -> float:
         return self.from_unit(float(rng.random()))
+
+    def nearest(self, value: float) -> float:
+        return float(min(max(value, self.low), self.high))
 
     def bounds_or_choices(self) -> tuple[float, ...]:
         """Return the values which, if valid, make every value valid."""
@@ -221,3 +226,51 @@ def from_data(data: Any) -> Any:
         return _BY_NAME[name](*arguments, **options)
     except TypeError:
         raise TunevizError(f"{dict(data)} is not how a `{name}` range is written.") from None
+
+
+def from_foreign(value: Any) -> Any:
+    """Return one of Tune's or Optuna's distributions as ours, and any other value as it is."""
+    library, kind = type(value).__module__, type(value).__name__
+    if isinstance(value, Mapping) and list(value) == ["grid_search"]:
+        return Choice(value["grid_search"])
+    if library == "optuna.distributions":
+        if hasattr(value, "choices"):
+            return Choice(value.choices)
+        return _range(value.low, value.high, value.step, value.log, is_whole="Int" in kind)
+    if library != "ray.tune.search.sample":
+        return value
+    if kind == "Categorical":
+        return Choice(value.categories)
+    sampler = value.get_sampler()
+    step, sampler = getattr(sampler, "q", None), getattr(sampler, "sampler", sampler)
+    if kind not in ("Float", "Integer") or str(sampler) not in ("Uniform", "LogUniform"):
+        raise TunevizError(
+            "`tune.randn` and `tune.sample_from` have no bounds to search within; give a range "
+            "or a choice, and `constraints` for what depends on other settings."
+        )
+    low, high = value.lower, value.upper
+    if kind == "Integer" and step in (None, 1):
+        high, step = high - 1, 1  # Only then does Tune leave the upper end out.
+    elif step:
+        low, high = math.ceil(round(low / step, 9)) * step, math.floor(round(high / step, 9)) * step
+    return _range(low, high, step, str(sampler) == "LogUniform", is_whole=kind == "Integer")
+
+
+def _range(low: Any, high: Any, step: Any, log: bool, *, is_whole: bool) -> Distribution:
+    if low == high:
+        return Choice([low])
+    if log and step and not (is_whole and step == 1):
+        raise TunevizError(
+            "A range cannot be both logarithmic and quantised; leave the step out, or list the "
+            "values in a choice."
+        )
+    if is_whole:
+        return Int(low, high, step=step, log=log)
+    if not step:
+        return (LogUniform if log else Uniform)(low, high)
+    if (count := round((high - low) / step) + 1) > MAX_QUANTISED_VALUES:
+        raise TunevizError(
+            f"A quantised range can have at most {MAX_QUANTISED_VALUES:,} values, not {count:,}; "
+            "leave the step out."
+        )
+    return Choice(round(low + n * step, 11 - math.floor(math.log10(step))) for n in range(count))

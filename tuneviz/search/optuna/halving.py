@@ -1,17 +1,18 @@
 """Optuna's proposals, thinned by successive halving."""
 
 from collections import defaultdict, deque
-from functools import partial
 from pathlib import Path
 
 import attrs
 
 from tuneviz.search.decider import Decider, Setup
 from tuneviz.search.events import AddBudget, Result
+from tuneviz.search.fronts import Values, best_first
 from tuneviz.search.methods import TPE
-from tuneviz.search.optuna.journal import OptunaJournal
+from tuneviz.search.optuna.journal import Curve, OptunaJournal
 from tuneviz.search.proposer import OptunaProposer
 from tuneviz.search.trials import Checkpoint, Plan, Trial
+from tuneviz.settings.space import Point
 
 SPARE_PLACES = 8
 """How many trials may wait at a rung beyond those under way; the worst of the rest end."""
@@ -24,10 +25,10 @@ class Rung:
     steps: int
     n_arrived: int = 0
     n_promoted: int = 0
-    waiting: dict[int, float] = attrs.Factory(dict)
+    waiting: dict[int, Values] = attrs.Factory(dict)
 
     def worst_first(self) -> list[int]:
-        return sorted(self.waiting, key=lambda number: (self.waiting[number], -number))
+        return best_first(self.waiting)[::-1]
 
 
 @attrs.define
@@ -61,13 +62,13 @@ class Halving(Decider):
             self.space, method.sampler, self.seed, method.n_startup, method.sampler_options
         )
         self.journal = OptunaJournal(folder, self.space) if folder else None
-        self.curves: dict[int, dict[int, float]] = defaultdict(dict)
+        self.curves: dict[int, Curve] = defaultdict(dict)
         self._advance()
 
     def finish(self, result: Result) -> None:
         segment, _ = self.running[result.id.trial]
         if result.score is not None:
-            self.curves[result.id.trial][segment.end_steps] = result.score
+            self.curves[result.id.trial][segment.end_steps] = result.values
         super().finish(result)
 
     def on_result(self, trial: Trial, result: Result) -> None:
@@ -103,9 +104,9 @@ class Halving(Decider):
         self._advance()
 
     def retire(self, trial: Trial) -> None:
-        scores = self.curves.pop(trial.number, {})
+        curve = self.curves.pop(trial.number, {})
         if self.journal:
-            self.journal.add(trial, scores, is_complete=max(scores, default=0) >= self.steps)
+            self.journal.add(trial, curve, is_complete=max(curve, default=0) >= self.steps)
         super().retire(trial)
 
     def steps_left(self) -> int:
@@ -139,22 +140,25 @@ class Halving(Decider):
         trial, state = lane.trial, lane.unread.popleft()
         if state is None:
             self.proposer.tell(trial.number, trial.point, None)
-        elif state.steps < lane.goal:
+            return
+        values = state.smoothed(self.method.smoothing)
+        self.proposer.report(trial.number, state.point, state.steps, values[0])
+        if state.steps < lane.goal:
             self.lanes[trial.number] = lane
-        else:
-            score = state.smoothed(self.method.smoothing)
-            self.proposer.tell(trial.number, state.point, score)
-            self.n_scored += lane.stage == 0
-            if lane.stage < len(self.rungs):
-                rung = self.rungs[lane.stage]
-                rung.n_arrived += 1
-                rung.waiting[trial.number] = score
-                self._prune(rung, keep=self.n_lanes + SPARE_PLACES)
+            return
+        is_complete = lane.stage == len(self.rungs)
+        self.proposer.tell(trial.number, state.point, values, is_complete=is_complete)
+        self.n_scored += lane.stage == 0
+        if not is_complete:
+            rung = self.rungs[lane.stage]
+            rung.n_arrived += 1
+            rung.waiting[trial.number] = values
+            self._prune(rung, keep=self.n_lanes + SPARE_PLACES)
 
     def _start(self) -> bool:
         if not self.n_unstarted or self._should_await_scores():
             return False
-        point = self.untried(self.n_trials, partial(self.proposer.propose, trial=self.n_trials))
+        point = self.untried(self.n_trials, self._propose)
         if point is None:
             self.n_unstarted = 0
             return self._promote()
@@ -162,6 +166,10 @@ class Halving(Decider):
         trial = self.add_trial(point)
         self._enter(trial, trial.carry_on(known_results=self.n_scored), stage=0)
         return True
+
+    def _propose(self) -> Point:
+        point = self.proposer.propose(trial=self.n_trials)
+        return point if self.n_trials else self.space.like_earlier(point)
 
     def _should_await_scores(self) -> bool:
         """However many workers there are, half of the trials wait for the results of others."""

@@ -1,18 +1,24 @@
-"""A copy of a study's ended trials that optuna-dashboard and Optuna's plots can open."""
+"""A study's trials in the form that optuna-dashboard and Optuna's plots read."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
-from tuneviz.search.proposer import frozen_trial, quietly
+from tuneviz.errors import TunevizError
+from tuneviz.search.events import Result, Segment, SegmentId
+from tuneviz.search.fronts import Values
+from tuneviz.search.optuna_objects import frozen_trial, new_study, quietly
 from tuneviz.search.trials import Trial
-from tuneviz.settings.space import Space
+from tuneviz.settings.space import Point, Space
 
 FILE_NAME = "optuna.log"
-STUDY_NAME = "tuneviz"
+Curve = dict[int, Values]
+"""A trial's values after each number of steps."""
 
 
 class OptunaJournal:
@@ -22,33 +28,81 @@ class OptunaJournal:
         self._path, self._space = Path(folder, FILE_NAME), space
         self._study = self._new_study()
 
-    def add(self, trial: Trial, scores: dict[int, float], is_complete: bool) -> None:
-        """Add an ended trial with its score after each number of steps."""
+    def add(self, trial: Trial, curve: Curve, is_complete: bool) -> None:
+        """Add an ended trial."""
         state = TrialState.COMPLETE if is_complete else TrialState.PRUNED
-        self._study.add_trial(
-            frozen_trial(
-                self._space,
-                trial.point,
-                state=TrialState.FAIL if trial.failed else state,
-                value=scores[max(scores)] if scores and not trial.failed else None,
-                intermediate_values=scores,
-                user_attrs={"trial": trial.number},
-            )
-        )
+        state = TrialState.FAIL if trial.failed else state
+        self._study.add_trial(_optuna_trial(self._space, trial.number, trial.point, curve, state))
 
-    def withdraw(self, numbers: Collection[int]) -> dict[int, dict[int, float]]:
+    def withdraw(self, numbers: Collection[int]) -> dict[int, Curve]:
         """Take out trials that will train on, and return their scores so far."""
         trials = {each.user_attrs["trial"]: each for each in self._study.trials}
         self._study = self._new_study()
         self._study.add_trials(each for number, each in trials.items() if number not in numbers)
-        return {number: trials[number].intermediate_values for number in numbers}
+        return {
+            number: {steps: (v,) for steps, v in trials[number].intermediate_values.items()}
+            for number in numbers
+        }
 
-    @quietly()
     def _new_study(self) -> optuna.Study:
         for stale in self._path, self._path.with_name(f"{FILE_NAME}.lock"):
             stale.unlink(missing_ok=True)
         # The default lock is a symbolic link, which Windows allows only to administrators.
         backend = JournalFileBackend(str(self._path), JournalFileOpenLock(str(self._path)))
-        return optuna.create_study(
-            storage=JournalStorage(backend), study_name=STUDY_NAME, direction="maximize"
-        )
+        return new_study(self._space, storage=JournalStorage(backend))
+
+
+@quietly()
+def optuna_study(
+    space: Space,
+    segments: Mapping[SegmentId, Segment],
+    results: Mapping[SegmentId, Result],
+    *,
+    steps: int,
+    live: Collection[int],
+    **arguments: Any,
+) -> optuna.Study:
+    """Return the trials of any method. `arguments` go to `optuna.create_study`.
+
+    Args:
+        steps: The length at which a trial is complete.
+        live: The trials that may train further.
+    """
+    curves: dict[int, Curve] = defaultdict(dict)
+    spent: dict[int, int] = {}
+    latest: dict[int, SegmentId] = {}
+    for id in sorted(results):
+        # After a copy, the steps behind the weights can go back; a trial's own never do.
+        spent[id.trial] = spent.get(id.trial, segments[id].start_steps) + segments[id].steps
+        latest[id.trial] = id
+        if values := results[id].values:
+            curves[id.trial][spent[id.trial]] = values
+    try:
+        study = new_study(space, **arguments)
+    except optuna.exceptions.DuplicatedStudyError:
+        raise TunevizError(
+            f"That storage already has a study named {arguments['study_name']!r}; pass another "
+            "`name`."
+        ) from None
+    for number, id in latest.items():
+        state = TrialState.COMPLETE if spent[number] >= steps else TrialState.PRUNED
+        if results[id].error is not None:
+            state = TrialState.FAIL
+        elif number in live and state == TrialState.PRUNED:
+            state = TrialState.RUNNING
+        study.add_trial(_optuna_trial(space, number, segments[id].point, curves[number], state))
+    return study
+
+
+def _optuna_trial(
+    space: Space, number: int, point: Point, curve: Curve, state: TrialState
+) -> FrozenTrial:
+    has_values = curve and state in (TrialState.COMPLETE, TrialState.PRUNED)
+    return frozen_trial(
+        space,
+        point,
+        state=state,
+        values=curve[max(curve)] if has_values else None,
+        intermediate_values={steps: values[0] for steps, values in curve.items()},
+        user_attrs={"trial": number},
+    )

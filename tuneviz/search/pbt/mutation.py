@@ -53,7 +53,7 @@ def offspring(
             break
     else:
         point, start, operations = parent, parent, {}
-    return point, _changes(space, own, start, point, operations)
+    return point, changes_between(space, own, start, point, operations)
 
 
 def crossover(space: Space, own: Point, parent: Point, chance: float, rng: Generator) -> Point:
@@ -79,7 +79,7 @@ def perturb(
     A discount's distance from 1 is what moves.
     """
     low, high = distribution.bounds_or_choices()
-    value = _within(distribution, value)
+    value = distribution.nearest(value)
     if discount:
         nearest = 1 - high or (1 - low) * NEAREST_DISCOUNT_SHARE
         ratio = factor or ((1 - low) / nearest) ** step
@@ -90,12 +90,12 @@ def perturb(
         moved = value + sign * step * (high - low)
     if isinstance(distribution, Int) and abs(moved - value) < distribution.step:
         moved = value + math.copysign(distribution.step, moved - value or sign)
-    return _within(distribution, moved)
+    return distribution.nearest(moved)
 
 
 def add_noise(distribution: Uniform | Int, value: float, shift: float) -> Any:
     """Move by `shift`, a share of the range on its own scale; an integer moves at least a step."""
-    value = _within(distribution, value)
+    value = distribution.nearest(value)
     moved = distribution.from_unit(distribution.to_unit(value) + shift)  # type: ignore[arg-type]
     if isinstance(distribution, Int) and moved == value:
         return distribution.nearest(value + math.copysign(distribution.step, shift))
@@ -137,15 +137,10 @@ def _can_move(distribution: Distribution, value: Any) -> bool:
     return isinstance(distribution, Choice) or isinstance(value, int | float)
 
 
-def _within(distribution: Uniform | Int, value: float) -> float:
-    if isinstance(distribution, Int):
-        return distribution.nearest(value)
-    return float(min(max(value, distribution.low), distribution.high))
-
-
-def _changes(
+def changes_between(
     space: Space, own: Point, start: Point, point: Point, operations: dict[str, str]
 ) -> tuple[Change, ...]:
+    """Say how a trial got from its `own` point, by way of the `start` that it copied, to this."""
     changes = []
     for name, new in point.items():
         old = value_in_use(space, name, own)

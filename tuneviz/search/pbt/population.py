@@ -118,7 +118,8 @@ class SynchronousPopulation(Population):
                 self._release_safe(current)
 
     def _release_safe(self, current: Round) -> None:
-        if self.surplus:
+        # With several objectives, a later result can change the order of the earlier ones.
+        if self.surplus or self.space.n_objectives > 1:
             return
         held = [current.standings[number] for number in current.held]
         at_risk = self.exploit_explore.selection.at_risk(held, self._cohort(current))

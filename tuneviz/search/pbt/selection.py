@@ -9,9 +9,11 @@ from functools import cached_property, lru_cache
 import attrs
 from numpy.random import Generator
 
+from tuneviz.search.fronts import Values, best_first
 from tuneviz.search.methods import PBT
+from tuneviz.search.ranking import pareto_ranks
 from tuneviz.search.seeds import Purpose, rng_at
-from tuneviz.search.trials import Checkpoint
+from tuneviz.search.trials import Checkpoint, is_ruled_out
 
 
 @attrs.frozen(kw_only=True)
@@ -20,6 +22,9 @@ class Standing:
 
     state: Checkpoint
     fitness: float
+    """The smoothed score; with several objectives, minus its non-dominated rank in a cohort."""
+    values: Values = ()
+    """Each objective, smoothed."""
     may_copy: bool = True
     may_parent: bool = True
     matches: dict[int, float] = attrs.Factory(dict)
@@ -28,6 +33,16 @@ class Standing:
     @property
     def trial(self) -> int:
         return self.state.id.trial
+
+
+def _with_ranks(standings: dict[int, Standing]) -> dict[int, Standing]:
+    if all(len(each.values) < 2 for each in standings.values()):
+        return standings
+    ranks = pareto_ranks([each.values for each in standings.values()])
+    return {
+        trial: attrs.evolve(each, fitness=-rank)
+        for (trial, each), rank in zip(standings.items(), ranks, strict=True)
+    }
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -39,7 +54,7 @@ class Cohort:
     """Sets this comparison's random draws apart from those of the others."""
     size: int
     """The population's size."""
-    standings: dict[int, Standing]
+    standings: dict[int, Standing] = attrs.field(converter=_with_ranks)
     failed: frozenset[int] = frozenset()
     members: Sequence[int] = ()
     """Every member, with a result or not, in order; empty until all are known."""
@@ -47,7 +62,8 @@ class Cohort:
     @cached_property
     def ranking(self) -> list[Standing]:
         """The best first."""
-        return sorted(self.standings.values(), key=lambda each: (-each.fitness, each.trial))
+        values = {trial: each.values or (each.fitness,) for trial, each in self.standings.items()}
+        return [self.standings[trial] for trial in best_first(values)]
 
     @cached_property
     def rivals(self) -> dict[int, int]:
@@ -111,6 +127,11 @@ class Truncation(Selection):
             is_tied = member.may_copy and math.isclose(cohort.ranking[0].fitness, member.fitness)
             return Copy(member, "it was level with the best") if is_tied else None
         parent = parents[rng.integers(len(parents))]
+        if is_ruled_out(member.state.scores[-1]):
+            return Copy(parent, "it was ruled out by a limit")
+        if len(member.values) > 1:
+            fronts = f"on front {1 - member.fitness:.0f} against {1 - parent.fitness:.0f}"
+            return Copy(parent, f"it was among the worst, {fronts}")
         score = "smoothed score" if self.method.smoothing else "score"
         why = (
             f"it was among the worst, with a {score} of {member.fitness:.4g} "

@@ -8,12 +8,12 @@ from functools import partial
 import attrs
 
 from tuneviz.errors import TunevizError
-from tuneviz.search.events import Event, Result, Segment, SegmentId, StopTrial
+from tuneviz.search.events import EndTrial, Event, Result, Segment, SegmentId, StopTrial
 from tuneviz.search.ranking import Ranking
 from tuneviz.study.process.progress import Tally
 from tuneviz.study.process.rescoring import rescore
 from tuneviz.study.process.run_record import read_run, write_run
-from tuneviz.study.process.steering import new_search
+from tuneviz.study.process.steering import method_roles, new_search
 from tuneviz.study.storage.checkpoints import Checkpoints
 from tuneviz.study.storage.folder import stored_experiment
 from tuneviz.study.storage.own_code import signer
@@ -51,10 +51,11 @@ class SearchRecorder:
         """The workers for which the search has nothing more to start, until the next event."""
         if store.metadata("parallel") is None:
             store.set_metadata(parallel=parallel)
-        experiment = stored_experiment(store, roles=["constraints"])
+        experiment = stored_experiment(store, roles=["constraints", *method_roles(store)])
         self.n_trials = experiment.method.n_trials(experiment.space)
         events = list(store.events())
         self._search = new_search(store, experiment, events, store.folder)
+        self.tune = self._search.tune
         for event in events:
             self._record(event)
         self._space, self._is_outdated = experiment.space, store.version < FORMAT_VERSION
@@ -72,6 +73,16 @@ class SearchRecorder:
             self._writes.append(partial(self.store.add_event, segment))
         self._decided_for = workers
         return segments
+
+    def reconsider(self) -> None:
+        """Ask the search again, although there has been no event: Tune has made a request."""
+        self._decided_for = None
+
+    def end_trial(self, number: int) -> None:
+        """Record that Tune has stopped a trial."""
+        if self.tune and self.tune.can_end(number):
+            self._record(event := EndTrial(number))
+            self._writes.append(partial(self.store.add_event, event))
 
     def add_result(self, result: Result, packed: bytes | None, device: str) -> None:
         if self._is_outdated:

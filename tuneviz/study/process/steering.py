@@ -36,6 +36,11 @@ def new_search(
     )
 
 
+def method_roles(store: Store) -> list[str]:
+    """Name the method's objects that are stored as the user's own code."""
+    return [role for role in store.code() if role.startswith("method.")]
+
+
 def steer(store: Store, experiment: ExperimentSpec, command: Command) -> None:
     """Leave the command for the driver, which obeys it now or when it next runs."""
     if refusal := steering.refusal(command, experiment.method, experiment.space):
@@ -59,6 +64,8 @@ def _is_serving(store: Store) -> bool:
 
 
 def _refusal(store: Store, experiment: ExperimentSpec, command: Command) -> str | None:
+    if method_roles(store):
+        return None  # A replay would run that code, so the driver answers when it next runs.
     with store.transaction():
         events, waiting = list(store.events()), store.unanswered()
     search = new_search(store, experiment, events)
