@@ -1,6 +1,6 @@
 """How often the verdict is wrong, over whole tuning runs on bars whose truth is known.
 
-    python benchmarks/calibration.py [--only planted] [--first-seed N]
+    python benchmarks/calibration.py [--only planted] [--first-seed N] [--variant folds|front|warm]
 
 Each run is a real study with the default PBT search and agent, at a quarter of the default steps.
 It is driven in this process instead of on Ray, and judged by `study.verdict()`. The figures are
@@ -10,6 +10,7 @@ counts, so a busy machine does not matter.
 import argparse
 import os
 import tempfile
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,12 @@ CASES = {
     "free random walk, rising": (10, 0.0, DRIFT, 0.0),
 }
 """The runs, the trend's strength, the drift and the commission of each."""
+VARIANTS = {
+    "plain": {},
+    "folds": {"evaluation.folds": 3},
+    "front": {"evaluation.metric": ["edge", "turnover"]},
+    "warm": {},
+}
 
 
 def tune_here(experiment, folder):
@@ -75,12 +82,20 @@ def drive(study):
 def judge(strength, drift, commission, seed, arguments):
     experiment = tv.Experiment(
         trends(arguments.bars, strength=strength, drift=drift, seed=seed),
-        {"env.commission": commission},
+        {"env.commission": commission} | VARIANTS[arguments.variant],
         method=tv.PBT(population=arguments.population),
         steps=arguments.rounds * arguments.segment_steps,
         segment_steps=arguments.segment_steps,
         seed=seed,
     )
+    if arguments.variant == "warm":
+        # Last month's study, whose validation ends where this one's test bars are about to begin.
+        earlier = {"evaluation.validation_start": 0.65, "evaluation.test_start": 0.8 / 0.9}
+        data = experiment.data[: int(0.9 * arguments.bars)]
+        with scratch_study(
+            attrs.evolve(experiment, data=data, settings=experiment.settings | earlier)
+        ) as study:
+            experiment = attrs.evolve(experiment, start_from=study)
     with scratch_study(experiment) as study:
         return study.verdict(cross_check=False)
 
@@ -93,7 +108,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--segment-steps", type=int, default=64_000)
     parser.add_argument("--only", default="", help="the cases whose names hold this")
+    parser.add_argument("--variant", choices=VARIANTS, default="plain")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "The weights in")
     os.environ.update(worker_environment(compile_cache(), has_gpu=False))
     next_seed = arguments.first_seed
     for name, (n_runs, *market) in CASES.items():

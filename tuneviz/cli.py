@@ -1,6 +1,7 @@
 """The `tuneviz` command. Each command imports only what it needs, so that it answers quickly."""
 
 import inspect
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -32,7 +33,14 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, Argument(help="The study's folder.")]
-Trust = Annotated[bool, Option("--trust", help="Run the Python code in someone else's study.")]
+Trust = Annotated[bool, Option("--trust", help="Run the Python code in someone else's folder.")]
+Files = Annotated[list[str], Argument(help="Files of bars, or sample:NAME.")]
+Columns = Annotated[
+    list[str] | None, Option(help="Which column is which, as close=Last or time=0. Repeatable.")
+]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+]
 
 
 def _takes(options: type, *, besides: tuple[str, ...] = ()) -> Callable[[Any], Any]:
@@ -128,7 +136,9 @@ def export(
     path: Annotated[Path, Argument(help="The file; its suffix picks the format.")] = Path(
         "tune.py"
     ),
-    winner: Annotated[bool, Option("--winner", help="Train only the winner's schedule.")] = False,
+    winner: Annotated[
+        bool, Option("--winner", help="Train only the winner, as refit does.")
+    ] = False,
 ) -> None:
     """Write a study's experiment (.py, .ipynb, .yaml) or results (.csv, .parquet, .tensorboard)."""
     _open(folder).export(path, winner=winner)
@@ -160,28 +170,52 @@ def report(
 
 
 @app.command()
+@_takes(Resources)
+def refit(
+    folder: Folder,
+    agent: Annotated[Path, Argument(help="The folder to save the agent in.")],
+    data: Annotated[str | None, Option(help="Newer bars, in place of the study's.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an agent there.")] = False,
+    trust: Trust = False,
+    **resources: Any,
+) -> None:
+    """Train a study's winner with no bars held out, and save it."""
+    from tuneviz.foreground import follow
+
+    refitted = follow(_open(folder).refit(data, trust=trust, **resources))
+    if refitted.status != "finished":
+        raise TunevizError(f"{refitted.progress()} Run this again to carry on.")
+    (trained := refitted.best(trust=trust)).save(agent, overwrite=overwrite)
+    _say(f"Wrote {agent}. It has seen the bars from {trained.seen[0]} to {trained.seen[1]}.")
+
+
+@app.command()
 @_takes(ReadingOptions, besides=("columns", "day_first"))
-def data(
-    files: Annotated[list[str], Argument(help="Files of bars, or sample:NAME.")],
-    column: Annotated[
-        list[str] | None, Option(help="Which column is which, as close=Last or time=0. Repeatable.")
-    ] = None,
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
-    ] = None,
+def signal(
+    agent: Annotated[Path, Argument(help="A saved agent's folder.")],
+    files: Files,
+    as_json: Annotated[bool, Option("--json", help="Print one line of JSON.")] = False,
+    cash: Annotated[float | None, Option(help="The account's cash when the agent began.")] = None,
+    trust: Trust = False,
+    column: Columns = None,
+    day_first: DayFirst = None,
     **options: Any,
 ) -> None:
-    """Read bars as a study would, and describe them."""
-    from tuneviz.market.reading import describe_bars, read_bars
+    """Print the position to hold after the last bar."""
+    from tuneviz.agent.agent import load_agent
 
-    pairs = [each.partition("=") for each in column or []]
-    bars = read_bars(
-        files[0] if len(files) == 1 else files,
-        columns={role: int(name) if name.isdecimal() else name for role, _, name in pairs} or None,
-        day_first=day_first,
-        **options,
-    )
-    _say(str(describe_bars(bars)))
+    loaded, bars = load_agent(agent, trust=trust), _read(files, column, day_first, options)
+    found = loaded.signal(bars) if cash is None else loaded.signal(bars, start_cash=cash)
+    _say(json.dumps(found.as_data()) if as_json else str(found))
+
+
+@app.command()
+@_takes(ReadingOptions, besides=("columns", "day_first"))
+def data(files: Files, column: Columns = None, day_first: DayFirst = None, **options: Any) -> None:
+    """Read bars as a study would, and describe them."""
+    from tuneviz.market.reading import describe_bars
+
+    _say(str(describe_bars(_read(files, column, day_first, options))))
 
 
 def main() -> None:
@@ -196,6 +230,18 @@ def _open(folder: Path) -> "Study":
     from tuneviz.api import Study
 
     return Study.open(folder)
+
+
+def _read(files: list[str], columns: Columns, day_first: DayFirst, options: dict[str, Any]) -> Any:
+    from tuneviz.market.reading import read_bars
+
+    pairs = [each.partition("=") for each in columns or []]
+    return read_bars(
+        files[0] if len(files) == 1 else files,
+        columns={role: int(name) if name.isdecimal() else name for role, _, name in pairs} or None,
+        day_first=day_first,
+        **options,
+    )
 
 
 def _say_status(study: "Study") -> None:

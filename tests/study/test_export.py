@@ -70,7 +70,8 @@ def test_a_script_repeats_a_notebooks_study_exactly_after_its_kernel_has_gone(tm
     done = python("winner.py", "retrained", "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     names = list(first.experiment.space.searched)
-    assert outcome(tv.Study.open(tmp_path / "retrained"))[names].equals(first.schedule()[names])
+    leader = outcome(tv.Study.open(tmp_path / "retrained")).query("trial == 0")
+    assert leader[names].equals(first.schedule()[names])
     assert any((tmp_path / "retrained/agent").iterdir())
 
 

@@ -127,8 +127,6 @@ def test_the_front_holds_what_nothing_beats_and_a_chosen_point_is_tested(launche
 def test_a_limit_rules_results_out_visibly_and_they_cannot_win(tmp_path):
     free = tune_here(experiment(), tmp_path / "free").results()
     limit = free.loc[free["score"].idxmax(), "max_drawdown"] * 0.999
-    if not (free["max_drawdown"] <= limit).any():
-        limit = free["max_drawdown"].median()
     study = tune_here(experiment(max_drawdown=limit), tmp_path / "limited")
     results = study.results()
     assert results["ruled_out"].tolist() == (free["max_drawdown"] > limit).tolist()

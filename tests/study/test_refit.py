@@ -1,12 +1,15 @@
 """After the verdict: refitting, and starting from earlier weights."""
 
+import json
 import runpy
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import tuneviz as tv
 from benchmarks.calibration import drive, tune_here
+from tuneviz.cli import app
 from tuneviz.market.samples import made_up_bars
 
 RNG = np.random.default_rng(0)
@@ -107,3 +110,29 @@ def test_bars_that_earlier_weights_have_seen_cannot_be_test_bars(refitted, launc
 def test_weights_that_would_not_fit_are_refused(study, tmp_path, arguments, message):
     with pytest.raises(tv.TunevizError, match=message):
         tv.Experiment(ALL_BARS, start_from=study.best(), **arguments).start(tmp_path)
+
+
+@pytest.mark.parametrize("fill_delay", [1, 2])
+def test_signals_on_a_growing_file_are_the_orders_of_one_unbroken_trader(refitted, fill_delay):
+    agent = refitted.best().with_account(fill_delay=fill_delay)
+    held = agent.backtest(ALL_BARS, BARS.index[-1]).ledger["position"]
+    signals = [agent.signal(ALL_BARS[: row + 1]) for row in range(5999, 6040)]
+    assert [each.time for each in signals] == list(ALL_BARS.index[5999:6040])
+    # A fill at the next open differs a little from one at this close.
+    expected = held.iloc[fill_delay:][:41].tolist()
+    assert [each.units for each in signals] == pytest.approx(expected, rel=0.02)
+    assert [each.units - each.order for each in signals] == pytest.approx(held[:41].tolist())
+    assert any(each.order for each in signals[1:])
+
+
+def test_the_command_line_refits_and_signals(study, refitted, tmp_path):
+    def say(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+    agent = tmp_path / "agent"
+    assert f"to {BARS.index[-1]}." in say("refit", study.folder, agent)
+    ALL_BARS.to_csv(file := tmp_path / "bars.csv")
+    signal = json.loads(say("signal", agent, file, "--json"))
+    assert signal["time"] == ALL_BARS.index[-1].isoformat()
+    assert signal["share"] == pytest.approx(refitted.best().signal(ALL_BARS).share)
+    assert f"{abs(signal['share']):.1%} of the account" in say("signal", agent, file, "--cash", 500)

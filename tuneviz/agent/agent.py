@@ -11,6 +11,7 @@ import pandas as pd
 
 from tuneviz.agent import file as agent_file
 from tuneviz.agent.backtest import Backtest
+from tuneviz.agent.signal import Signal, with_still_bars
 from tuneviz.agent.trader import Trader
 from tuneviz.agent.trained import TrainedPolicy
 from tuneviz.envs.devices import importing_tensorflow
@@ -57,6 +58,17 @@ class Agent(TrainedPolicy):
         ledger, _ = next(Backtester(agent, bars).phases(agent, range(first, len(bars))))
         n_seen = len(ledger.loc[self.seen[0] : self.seen[1]])
         return Backtest(bars.iloc[first:], ledger, agent.env, bars_per_year(bars.index), n_seen)
+
+    def signal(self, bars: Any, **account: Unpack[AccountTerms]) -> Signal:
+        """Return the position to hold after the last of the `bars`; `account` is as for `backtest`.
+
+        The agent trades from the last bar that it has seen, so calls on a growing file agree.
+
+        Example: `agent.signal("EURUSD-to-today.csv").share`
+        """
+        agent, bars = self.with_account(**account), read_bars(bars)
+        longer = with_still_bars(bars, agent.env.fill_delay, self.bar_size)
+        return Signal.of(agent.backtest(longer, min(self.seen[1], now := bars.index[-1])), now)
 
     def trader(self, history: Any = None) -> Trader:
         """Return a fresh account that takes one bar at a time, having seen the bars of `history`.

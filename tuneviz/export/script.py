@@ -19,7 +19,7 @@ _SAVE = 'best().save(study.folder / "agent", overwrite=True)'
 _USAGE = """\
     python SCRIPT FOLDER [--workers N] [--address HOST:PORT]
 
-Use the Python that has tuneviz: after the README's install, the clone's .venv/bin/python.
+Use the Python that has tuneviz; the README's install puts it in .venv/bin/python.
 Running it again carries the study on."""
 
 

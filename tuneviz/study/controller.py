@@ -169,7 +169,7 @@ class StudyController:
         return pareto_table(self.results(), self.experiment.space)
 
     def choose(self, id: tuple[int, int] | None) -> None:
-        """Make a point of the front the winner, by its trial and segment. None undoes that.
+        """Make a point of the front the winner. `id` is its trial and segment, or None to undo.
 
         Example: `study.choose(tuple(study.pareto().loc[1, ["trial", "segment"]]))`
         """
