@@ -15,6 +15,7 @@ from .search.methods import TPE as TPE
 from .search.methods import Grid as Grid
 from .search.methods import Random as Random
 from .search.methods import Replay as Replay
+from .search.methods import Tune as Tune
 from .settings.distributions import Choice as Choice
 from .settings.distributions import Int as Int
 from .settings.distributions import LogUniform as LogUniform

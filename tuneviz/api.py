@@ -21,6 +21,8 @@ from tuneviz.study.storage.own_code import pickled_code
 from tuneviz.study.storage.store import DATABASE, Store
 
 if TYPE_CHECKING:
+    import optuna
+
     from tuneviz.agent.agent import Agent
     from tuneviz.agent.backtest import Backtest
     from tuneviz.study.analysis.retraining import Retraining
@@ -51,7 +53,7 @@ class Experiment(ExperimentSpec):
         data: A path, several, a DataFrame or "sample:NAME". Only trading needs it.
         settings: A constant or a distribution for any dotted name. If none is a distribution,
             the learner's default search is added.
-        method: `PBT`, `TPE`, `Random` or `Grid`.
+        method: `PBT`, `TPE`, `Random`, `Grid` or `Tune`.
         steps: Agent steps in each trial.
         segment_steps: Agent steps between evaluations, and so between PBT's rounds.
         seed: The same seed gives the same study.
@@ -123,6 +125,23 @@ class Experiment(ExperimentSpec):
         from tuneviz.export.forms import export_experiment
 
         return export_experiment(self, path, Resources(workers).workers)
+
+    def trainable(self) -> Any:
+        """Return a Ray Tune trainable for a `Tuner` of your own. One iteration is one segment.
+
+        It reports `score`, for which higher is better, and never gets the test period.
+
+        Example: `tune.Tuner(experiment.trainable(), param_space=experiment.param_space())`
+        """
+        from tuneviz.cluster.tune.trainable import trainable_of
+
+        return trainable_of(self)
+
+    def param_space(self) -> dict[str, Any]:
+        """Return the searched settings as Tune's ranges. Example: `experiment.param_space()`"""
+        from tuneviz.cluster.tune.objects import param_space
+
+        return param_space(self.space)
 
     @staticmethod
     def load(path: Folder) -> "Experiment":
@@ -287,6 +306,29 @@ class Study(StudyController):
         from tuneviz.export.forms import export_study
 
         return export_study(self, path, winner, table)
+
+    def to_optuna(self, storage: Any = None, name: str = "tuneviz") -> "optuna.Study":
+        """Return the trials as an Optuna study, each with its scores as intermediate values.
+
+        Args:
+            storage: Where to keep it, such as "sqlite:///optuna.db". By default, in memory.
+            name: The study's name there.
+
+        Example: `optuna.importance.get_param_importances(study.to_optuna())`
+        """
+        from tuneviz.search.optuna.journal import optuna_study
+
+        # Results come first, since each has its segment by then.
+        results, progress = self.segment_results(), self.progress()
+        return optuna_study(
+            self.experiment.space,
+            self.segments(),
+            results,
+            steps=self.experiment.trial_steps,
+            live=() if progress.status == "finished" else progress.live_trials or (),
+            storage=storage,
+            study_name=name,
+        )
 
     @property
     def charts(self) -> "Charts":

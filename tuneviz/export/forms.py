@@ -16,7 +16,7 @@ from tuneviz.export.origin import origin_of
 from tuneviz.export.script import Recipe, notebook_text, script_text, yaml_text
 from tuneviz.search import lineage
 from tuneviz.search.events import Command
-from tuneviz.search.methods import TPE, Replay
+from tuneviz.search.methods import TPE, Replay, Tune
 from tuneviz.study.analysis.refit import refit_experiment
 from tuneviz.study.controller import StudyController
 from tuneviz.study.spec.definition import ExperimentSpec
@@ -78,6 +78,8 @@ def _search_recipe(study: StudyController) -> Recipe:
         caveats.append("TPE proposes the same trials only with the same number of workers.")
     if getattr(method, "asynchronous", False):
         caveats.append("Asynchronous PBT depends on timing, so no two runs are the same.")
+    if isinstance(method, Tune):
+        caveats.append("Tune's decisions can depend on timing, so two runs may differ.")
     return Recipe(
         experiment=study.experiment,
         origin=_origin(study),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tuneviz.search.events import SegmentId
-from tuneviz.search.methods import PBT
 from tuneviz.search.ranking import Ranking
 from tuneviz.settings.space import Space
 from tuneviz.views.axes import Axis, axes_of
@@ -55,7 +54,7 @@ class History:
             _extended(study.mutations, earlier.mutations if earlier else None),
             experiment.space,
             experiment.problem.score_label,
-            isinstance(experiment.method, PBT),
+            experiment.method.copies_weights,
             experiment.trial_steps <= experiment.segment_steps,
         )
 

@@ -19,6 +19,7 @@ _HOW = {
     "noise": "jittered",
     "resample": "drawn afresh",
     "bayes": "by Optuna",
+    "tune": "by Tune",
     "edit": "your edit",
 }
 

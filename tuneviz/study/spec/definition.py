@@ -15,7 +15,7 @@ from tuneviz.problems import PROBLEMS, Problem, problem_class
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import PBT, Method
 from tuneviz.settings.by_asset import map_numbers
-from tuneviz.settings.distributions import Choice, Distribution
+from tuneviz.settings.distributions import Choice, Distribution, from_foreign
 from tuneviz.settings.evaluation import STARTS
 from tuneviz.settings.fields import Field
 from tuneviz.settings.metrics import without_functions
@@ -46,8 +46,15 @@ def _count(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def _searched(value: Any, field: Field | None) -> Any:
-    """Take a `range` as values to try, as backtrader's `optstrategy` does, unless it is a list."""
+def _searched(name: str, value: Any, field: Field | None) -> Any:
+    """Take a `range` as values to try, as backtrader's `optstrategy` does, unless it is a list.
+
+    Tune's and Optuna's distributions become ours.
+    """
+    try:
+        value = from_foreign(value)
+    except TunevizError as error:
+        raise TunevizError(f"`{name}`: {error}") from None
     takes_list = field is not None and tuple[int, ...] in field.types
     return Choice(value) if isinstance(value, range) and not takes_list else value
 
@@ -101,7 +108,7 @@ class ExperimentSpec:
         kind = problem_class(given, self.code)
         self._check_code(kind)
         given = {
-            name: _searched(value, kind.schema(self.code).field(name))
+            name: _searched(name, value, kind.schema(self.code).field(name))
             for name, value in given.items()
         }
         has_ranges = any(isinstance(value, Distribution) for value in given.values())
@@ -203,7 +210,7 @@ class ExperimentSpec:
                     f"`{role}` is only for {owner.subject}, and this experiment is on "
                     f"{kind.subject}."
                 )
-        if not kind.learns and isinstance(self.method, PBT):
+        if not kind.learns and self.method.copies_weights:
             raise TunevizError(
                 f"{kind.subject.capitalize()} has no weights for PBT to copy; "
                 "pass method=tv.TPE(), tv.Random() or tv.Grid()."

@@ -36,7 +36,7 @@ class AbsentCode:
 
 def user_code(experiment: ExperimentSpec) -> dict[str, Any]:
     """Return the arguments that hold code, which plain data cannot carry."""
-    code = experiment.code
+    code = experiment.code | experiment.method.own_code
     if all(isinstance(feature, str) for feature in experiment.features.values()):
         code.pop("features", None)
     return code
@@ -70,7 +70,7 @@ def to_data(experiment: ExperimentSpec) -> dict[str, Any]:
                 "immutable_settings": list(getattr(code, "immutable_settings", ())),
             }
             for role, code in user_code(experiment).items()
-            if role != "features"
+            if role != "features" and role in experiment.code
         },
     }
     return {key: value for key, value in data.items() if value != {} or key == "settings"}

@@ -6,6 +6,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
+
+from tuneviz.search.foreign import OwnObject
 from tuneviz.search.methods import Method
 from tuneviz.settings.distributions import Choice, Distribution, Int, plain
 from tuneviz.study.spec.definition import ExperimentSpec
@@ -31,7 +34,12 @@ def experiment_source(
     arguments |= {role: literal(value) for role, value in experiment.code.items()}
     if experiment.start_from:
         arguments["start_from"] = literal(experiment.start_from.source or "your agent's folder")
-    arguments |= code or {}
+    given = dict(code or {})
+    if own := {role: given.pop(role) for role in list(given) if role.startswith("method.")}:
+        roles = own.keys() & experiment.method.own_code.keys()
+        named = {role.removeprefix("method."): OwnObject(own[role]) for role in roles}
+        arguments["method"] = literal(attrs.evolve(experiment.method, **named))
+    arguments |= given
     lines = [f"    {name}={text},\n" for name, text in arguments.items()]
     return f"tv.Experiment(\n{''.join(lines)})"
 

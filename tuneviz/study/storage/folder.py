@@ -105,7 +105,9 @@ def stored_bars(store: Store) -> "pd.DataFrame | None":
 def stored_experiment(store: Store, roles: Iterable[str] = ()) -> ExperimentSpec:
     """Return the experiment, with the user's code for `roles` only: loading that runs it."""
     code = {role: pickled for role, pickled in store.code().items() if role in roles}
-    return ExperimentSpec(**from_data(store.metadata("experiment")) | load_code(code))
+    arguments, loaded = from_data(store.metadata("experiment")), load_code(code)
+    arguments["method"] = arguments["method"].with_code(loaded)
+    return ExperimentSpec(**arguments | {r: each for r, each in loaded.items() if "." not in r})
 
 
 def differences(store: Store, other: ExperimentSpec, bars: "pd.DataFrame | None") -> list[str]:
