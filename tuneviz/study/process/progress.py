@@ -42,6 +42,8 @@ class Progress:
     live_trials: frozenset[int] | None = attrs.field(default=None, repr=False)
     """Those that the method may train further, if it has said."""
     stopped_trials: frozenset[int] = attrs.field(default=frozenset(), repr=False)
+    chosen: tuple[int, int] | None = attrs.field(default=None, repr=False)
+    """The point of the front that the user has made the winner."""
 
     def __str__(self) -> str:
         parts = [f"{self.phase}: {self.steps_done:,} of {self.steps_planned:,} steps"]
@@ -74,4 +76,5 @@ def read_progress(store: Store) -> Progress:
         notices=tuple(store.metadata("notices", ())),
         live_trials=None if (live := store.metadata("live_trials")) is None else frozenset(live),
         stopped_trials=frozenset(store.stopped_trials()),
+        chosen=store.chosen(),
     )
