@@ -96,9 +96,10 @@ def _verdict_sections(
 
 def _winner_section(study: StudyController) -> Section:
     segment = study.segments()[study.winner()]
+    score = study.segment_results()[segment.id].score
     text = (
         f"Trial {segment.id.trial}, segment {segment.id.segment}. "
-        f"{study.experiment.problem.score_label}: {study.progress().best_score:.4g}."
+        f"{study.experiment.problem.score_label}: {score:.4g}."
     )
     settings = pd.DataFrame(segment.point.items(), columns=["Setting", "Value"], dtype=object)
     return Section("The winner", text, table=settings)

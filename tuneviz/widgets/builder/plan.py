@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import attrs
 import pandas as pd
 
 from tuneviz.api import Experiment
@@ -33,7 +32,7 @@ def plan_html(
         details.append(f"{max(cost.disk_bytes / 1e6, 1):,.0f} MB of disk")
     cautions = ""
     if bars is not None:
-        problem = attrs.evolve(experiment.at_usual_costs(bars).problem, n_bars=len(bars))
+        problem = experiment.at_usual_costs(bars).problem.on_bars(bars)
         details.append(f"scored at {problem.space.evaluation().overlay(Broker()).costs}")
         cautions = "".join(
             f'<small class="tv-alarm">{as_html(c)}</small>' for c in problem.cautions()
