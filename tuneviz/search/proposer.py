@@ -19,6 +19,7 @@ MAX_REFUSALS = 10
 """After this many invalid proposals in a row, a valid point is drawn at random."""
 REMEMBERED_TRIALS = 300
 """A sampler's time grows with its history, so past this only the best and the latest stay."""
+_ENDED = TrialState.COMPLETE, TrialState.PRUNED
 
 
 class _ReopeningStorage(optuna.storages.InMemoryStorage):
@@ -63,6 +64,20 @@ class OptunaProposer:
         if fixed is not None:
             return point
         return self._space.sample(rng_at(self._seed, Purpose.SAMPLE, 0, self._n_proposals))
+
+    @property
+    def is_starting_up(self) -> bool:
+        """Whether it is a TPE sampler with no seed of its own, and too few results to go by."""
+        options = self._options or {}
+        if self._sampler != "tpe" or "seed" in options:
+            return False
+        n_ended = self._storage.get_n_trials(self._study_id, _ENDED)
+        return n_ended < options.get("n_startup_trials", self._n_startup)
+
+    def enqueue(self, trial: int, point: Point) -> Point:
+        """Take the point as if it had been proposed for the trial."""
+        self._id(trial, point)
+        return point
 
     def report(self, trial: int, point: Point, step: int, score: float) -> None:
         """Add to a trial's intermediate values."""

@@ -53,6 +53,7 @@ class TuneRelay:
         os.environ.update(_ENVIRONMENT)
         for name in _REFUSED_BY_TUNE:
             os.environ.pop(name, None)
+        logging.getLogger("ray.tune").setLevel(logging.WARNING)
         # It would warn, for each trial, that it has none of the logs which are switched off.
         logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)
         # Tune's actors stay on the driver's node, where its checkpoints are.

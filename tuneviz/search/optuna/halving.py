@@ -26,9 +26,18 @@ class Rung:
     n_arrived: int = 0
     n_promoted: int = 0
     waiting: dict[int, Values] = attrs.Factory(dict)
+    promoted: dict[int, Values] = attrs.Factory(dict)
+    """The latest to go on. Beside them, the next comes from another part of the front."""
 
     def worst_first(self) -> list[int]:
-        return best_first(self.waiting)[::-1]
+        return [n for n in reversed(best_first(self.waiting | self.promoted)) if n in self.waiting]
+
+    def promote_best(self) -> int:
+        number = self.worst_first()[-1]
+        latest = dict(list(self.promoted.items())[-SPARE_PLACES:])
+        self.promoted = latest | {number: self.waiting.pop(number)}
+        self.n_promoted += 1
+        return number
 
 
 @attrs.define
@@ -168,8 +177,12 @@ class Halving(Decider):
         return True
 
     def _propose(self) -> Point:
-        point = self.proposer.propose(trial=self.n_trials)
-        return point if self.n_trials else self.space.like_earlier(point)
+        number = self.n_trials
+        if self.proposer.is_starting_up:
+            # It would draw at random. With the other methods' draws, one seed compares them.
+            return self.proposer.enqueue(number, self.sample(number))
+        point = self.proposer.propose(trial=number)
+        return point if number else self.space.like_earlier(point)
 
     def _should_await_scores(self) -> bool:
         """However many workers there are, half of the trials wait for the results of others."""
@@ -187,9 +200,7 @@ class Halving(Decider):
             early_quota = rung.n_arrived // self.method.reduction - self.parallel
             quota = early_quota if more_to_come else self._final_quota(rung.n_arrived)
             if rung.waiting and rung.n_promoted < quota:
-                trial = self.live[rung.worst_first()[-1]]
-                del rung.waiting[trial.number]
-                rung.n_promoted += 1
+                trial = self.live[rung.promote_best()]
                 self._enter(trial, trial.carry_on(), stage + 1)
                 return True
             if not more_to_come:
