@@ -18,6 +18,7 @@ BTGYM_STYLE = {"trainer.kind": "ppo", "env.observation": "returns", "env.actions
 SLOW = (
     *("agents/test_agent", "agents/test_every_setting", "agents/test_learning", "agents/test_edge"),
     *("agents/test_training", "agents/test_scores", "browser/", "cluster/test_agents"),
+    *("agents/test_baskets", "agents/test_guided", "envs/test_rules"),
     *("cluster/test_clusters", "cluster/test_faults", "envs/test_trading", "envs/test_strategies"),
     *("search/test_whole_studies", "server/", "study/test_experiment_btgym", "study/test_export."),
     *("study/test_report", "study/test_verdict", "test_cli", "test_docs", "test_notebooks"),
