@@ -1,6 +1,7 @@
 """CartPole-v1 as a compiled environment, which trains several times quicker than Gymnasium's."""
 
 import math
+from functools import cache
 
 import attrs
 import gymnasium
@@ -41,11 +42,16 @@ class CartPole(Env):
 
 
 class CartPoleTask(EpisodicTask):
+    def __init__(self):
+        super().__init__(None)
+        check_against_gymnasium()
+
     def _make_gymnasium(self, env_id, n_envs):
         return CartPole()
 
 
-def check_against_gymnasium(n_steps=300):
+@cache
+def check_against_gymnasium(n_steps=100):
     theirs, rng = gymnasium.make("CartPole-v1"), np.random.default_rng(0)
     seen, _ = theirs.reset(seed=0)
     for action in rng.integers(2, size=n_steps):

@@ -75,7 +75,7 @@ class Case:
         if self.settings.get("env.kind") == "gymnasium":
             from cartpole import CartPoleTask
 
-            vars(problem)["task"] = CartPoleTask(None)
+            vars(problem)["task"] = CartPoleTask()
         return problem
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import tuneviz as tv
@@ -55,6 +56,17 @@ def test_a_node_that_joins_is_used_and_its_loss_leaves_no_mark(
     pd.testing.assert_frame_equal(scores(study), scores(twin))
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert not any(TOKEN.encode() in file.read_bytes() for file in files)
+
+
+def test_tune_runs_on_a_cluster_and_outlives_a_trials_process(cluster, walk, until, tmp_path):
+    experiment = walk(tv.Tune(2), steps=8, sleep=0.1)
+    study = experiment.start(tmp_path, address=cluster.address, gpus_per_worker=0)
+    until(lambda: study.progress().segments_done or study.status != "running")
+    beside_the_worker = psutil.Process(int(study.results().raylet.iloc[0])).children()
+    (proxy,) = until(lambda: [p for p in beside_the_worker if p.cmdline()[0].endswith(".train")], 5)
+    proxy.kill()
+    assert (study.wait().status, study.progress().segments_failed) == ("finished", 0)
+    assert study.results().groupby("trial").steps.apply(list).tolist() == [[*range(1, 9)]] * 2
 
 
 def test_gpus_are_found_and_offered_by_default(cluster, walk, tmp_path):

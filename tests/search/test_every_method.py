@@ -16,6 +16,7 @@ REPEATABLE = [
     Grid(levels=2, repeats=2),
     TPE(9),
     TPE(6, prune=False),
+    TPE(9, pruner="successivehalving", pruner_options={"min_resource": 1}),
     PBT(6),
     PBT(4, starters=9, exploration="noise"),
     PBT(6, selection="ttest", exploration="resample"),
@@ -54,7 +55,8 @@ def test_another_seed_gives_another_study_and_no_two_segments_share_a_seed(simul
     assert len(set(seeds)) == len(seeds)
 
 
-@each_of(EVERY)
+# What a pruner will stop cannot be foreseen.
+@each_of([each for each in EVERY if not getattr(each, "pruner", None)])
 def test_the_planned_steps_are_spent_when_steps_are_no_multiple_of_a_segment(simulate, method):
     study = simulate(method, steps=47, parallel=1)
     planned = method.planned_steps(study.space, 47, 10)

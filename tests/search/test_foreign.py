@@ -18,6 +18,7 @@ from ray.tune.search.optuna import OptunaSearch
 import tuneviz as tv
 from tuneviz.cluster.tune.objects import new_scheduler
 from tuneviz.search.foreign import _state
+from tuneviz.search.methods import method_from_data, method_to_data
 from tuneviz.search.methods import tune as tune_options
 from tuneviz.search.optuna_objects import build
 from tuneviz.settings.distributions import from_foreign
@@ -255,6 +256,14 @@ def test_an_object_that_holds_code_is_stored_as_the_users_own(tmp_path, monkeypa
     study.add_budget(trials=1)
     with pytest.raises(tv.TunevizError, match="trust=True"):
         study.resume()
+
+
+def test_a_pbt_of_the_users_own_is_known_as_one_without_being_loaded():
+    method = tv.Tune(4, lambda: schedulers.PopulationBasedTraining(custom_explore_fn=dict))
+    stored = method_from_data(method_to_data(method))
+    assert (stored.copies_weights, stored.own_code) == (True, {"method.scheduler": None})
+    forged = method_from_data({"kind": "tune", "scheduler": {"own": "print(1)"}})
+    assert repr(forged) == "Tune(scheduler=your_function)"
 
 
 def test_a_function_that_builds_the_object_is_exported_as_source(tmp_path):

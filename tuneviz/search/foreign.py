@@ -46,11 +46,20 @@ class OwnObject:
     name: str
     value: Any = attrs.field(default=None, eq=False)
     """None in a study that was opened without running its code."""
+    copies_weights: bool = False
+    """Whether it is a kind of Tune's PBT, which views need to know without loading it."""
 
     @staticmethod
-    def of(value: Any) -> "OwnObject":
-        name = getattr(value, "__name__", type(value).__name__)
-        return OwnObject(name if name.isidentifier() else "your_function", value)
+    def of(role: str, value: Any) -> "OwnObject":
+        own = OwnObject(_identifier(getattr(value, "__name__", type(value).__name__)), value)
+        return attrs.evolve(own, copies_weights=is_a(own.build(role), "PopulationBasedTraining"))
+
+    @staticmethod
+    def from_data(data: Mapping[str, Any]) -> "OwnObject":
+        return OwnObject(_identifier(str(data["own"])), None, bool(data.get("copies_weights")))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"own": self.name, "copies_weights": self.copies_weights}
 
     def build(self, role: str) -> Any:
         """Return a new one, since these objects change as they are used."""
@@ -62,6 +71,11 @@ class OwnObject:
 
     def __repr__(self) -> str:
         return self.name
+
+
+def _identifier(name: str) -> str:
+    """It goes into scripts, so it must be no more than a name."""
+    return name if name.isidentifier() else "your_function"
 
 
 def plain_options(name: str, options: Any) -> dict[str, Any] | None:

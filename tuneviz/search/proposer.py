@@ -95,6 +95,10 @@ class OptunaProposer:
         state = TrialState.PRUNED if is_pruned else TrialState.COMPLETE
         self._end(self._known[trial][0], state, values)
 
+    def reseed(self) -> None:
+        """Seed the sampler by chance, which is all that Optuna allows once it is built."""
+        self._study.sampler.reseed_rng()
+
     def observe(self, point: Point, values: Sequence[float]) -> None:
         self._study.add_trial(frozen_trial(self._space, point, values=values))
 

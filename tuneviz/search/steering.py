@@ -28,14 +28,19 @@ def refusal(command: Command, method: Method, space: Space) -> str | None:
         return None
     if isinstance(command, EditTrial) and not command.edits:
         return "Name at least one setting to change."
-    return _edits_refusal(command.edits, space)
+    problem = _edits_refusal(command.edits, space)
+    if isinstance(method, Tune) and not problem:
+        for name, value in space.coerce(command.edits).items():
+            if name in space.searched and value not in space.searched[name]:
+                return f"Tune takes only values in a setting's range: `{name}` cannot be {value!r}."
+    return problem
 
 
 def _tune_refusal(command: Command, method: Tune) -> str | None:
     if isinstance(command, CloneTrial):
         return "Tune's schedulers take no trial that starts midway; cloning needs another method."
     if isinstance(command, AddBudget):
-        if command.steps and method.scheduler not in ("fifo", "median", "pbt", "pb2"):
+        if command.steps and not (method.copies_weights or method.scheduler in ("fifo", "median")):
             return "This scheduler has planned for trials of a fixed length; add `trials` instead."
         if command.trials and method.copies_weights:
             return "Tune's PBT cannot enlarge its population; add `steps` instead."

@@ -176,8 +176,6 @@ class TuneRelay:
         searcher = new_searcher(decider.method, space, seed_at(decider.seed, Purpose.PROPOSE))
         if searcher is None:
             return None
-        if self._watched.copies:
-            raise TunevizError("Tune's PBT takes no searcher; leave `search_alg` out.")
         ended = [
             PastTrial(outcome.segment.point, self._result(number))
             for number, outcome in sorted(decider.outcomes.items())

@@ -25,7 +25,7 @@ METHODS: dict[str, type[Method]] = {each.kind: each for each in (PBT, TPE, Rando
 def method_to_data(method: Method) -> dict[str, Any]:
     """Spell the method for YAML and JSON, with every option, so that it outlives any default."""
     return {"kind": method.kind} | {
-        name: {"own": value.name} if isinstance(value, OwnObject) else value
+        name: value.to_data() if isinstance(value, OwnObject) else value
         for name, value in attrs.asdict(method, recurse=False).items()
     }
 
@@ -42,5 +42,5 @@ def method_from_data(data: Any) -> Method:
         )
     for name in method_class.takes_objects:
         if isinstance(value := options.get(name), Mapping) and "own" in value:
-            options[name] = OwnObject(str(value["own"]))
+            options[name] = OwnObject.from_data(value)
     return method_class(**{str(name): value for name, value in options.items()})

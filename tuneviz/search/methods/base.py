@@ -54,7 +54,7 @@ class Method:
     def _from_object(self, name: str, given: Any) -> dict[str, Any]:
         """Return the options that stand for an object: plain data, if that can rebuild it."""
         if not (spelled := spell(name, given)):
-            return {name: OwnObject.of(given)}
+            return {name: OwnObject.of(name, given)}
         kind, options = spelled
         return {name: kind} | ({f"{name}_options": options} if options else {})
 

@@ -107,7 +107,7 @@ class Tune(Method):
     @property
     def copies_weights(self) -> bool:
         if isinstance(self.scheduler, OwnObject):
-            return is_a(self.scheduler.value, "PopulationBasedTraining")
+            return self.scheduler.copies_weights
         return self.scheduler in ("pbt", "pb2")
 
     def applies(self, name: str) -> bool:
