@@ -84,8 +84,6 @@ class TuneRelay:
 
     def _follow(self) -> None:
         decider, watched = self._decider, self._watched
-        if watched.error:
-            raise TunevizError(f"{watched.error}\nThe study has stopped; resuming tries again.")
         while watched.stopped:
             self._recorder.end_trial(watched.stopped.popleft())
         decider.in_tunes_hands = {id for id in watched.saved.values() if id}
@@ -194,6 +192,7 @@ class TuneRelay:
 
     def _finish(self, fit: Future[Any]) -> None:
         self._fit = None
+        self._watched.check_none_lost()
         if error := fit.exception():
             # Tune wraps a scheduler's error in its own, whose text is a whole traceback.
             cause = error.__cause__ or error.__context__ or error

@@ -12,10 +12,12 @@ from ray.tune.schedulers import PopulationBasedTraining, TrialScheduler
 from ray.tune.search import Searcher
 
 from tuneviz.cluster.tune.proxy import saved_state
+from tuneviz.errors import TunevizError
 from tuneviz.search.events import SegmentId
 from tuneviz.search.methods.tune import METRIC, MODE
 from tuneviz.search.tune import config_of, point_of
 from tuneviz.settings.space import Point, Space
+from tuneviz.study.process.driver_process import LOG
 
 MAX_REFUSALS = 10
 """After this many invalid suggestions in a row, the trial takes a valid point at random."""
@@ -42,7 +44,7 @@ class WatchedScheduler(TrialScheduler):
         """The trials that Tune ended before the study had."""
         self.saved: dict[str, SegmentId | None] = {}
         """The state that each checkpoint in use stands for, by its folder."""
-        self.error: str | None = None
+        self._troubled: set[Any] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # The Tuner pickles this for `Tuner.restore`, which no study uses.
@@ -51,9 +53,10 @@ class WatchedScheduler(TrialScheduler):
         return True
 
     def on_trial_add(self, controller: Any, trial: Any) -> None:
-        number = self.numbers[trial.trial_id] = self._unused_numbers.popleft()
+        if trial.trial_id not in self.numbers:  # Tune adds it again after its process has died.
+            self.numbers[trial.trial_id] = self._unused_numbers.popleft()
         if not trial.config:
-            trial.config.update(self._first_config(number))
+            trial.config.update(self._first_config(self.numbers[trial.trial_id]))
         self._scheduler.on_trial_add(controller, trial)
 
     def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
@@ -72,10 +75,11 @@ class WatchedScheduler(TrialScheduler):
         self._scheduler.on_trial_remove(controller, trial)
 
     def on_trial_error(self, controller: Any, trial: Any) -> None:
-        self.error = f"Tune lost trial {self.numbers[trial.trial_id]}: {trial.get_error()}"
+        self._troubled.add(trial)
         self._scheduler.on_trial_error(controller, trial)
 
     def choose_trial_to_run(self, controller: Any) -> Any:
+        self.check_none_lost()
         trials = list(controller.get_live_trials())
         self._follow_checkpoints(trials)
         chosen = self._scheduler.choose_trial_to_run(controller)
@@ -88,6 +92,16 @@ class WatchedScheduler(TrialScheduler):
             return first
         controller.stop_trial(first)
         return None
+
+    def check_none_lost(self) -> None:
+        """A trial's own failures never reach Tune as errors, so any other is the machine's."""
+        for trial in self._troubled:
+            if trial.status == trial.ERROR:
+                raise TunevizError(
+                    f"Tune's process for trial {self.numbers[trial.trial_id]} keeps failing, "
+                    f"perhaps for lack of memory; {LOG} in the folder has more. Resuming the "
+                    "study tries again."
+                )
 
     def debug_string(self) -> str:
         return self._scheduler.debug_string()
