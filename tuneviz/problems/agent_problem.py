@@ -23,7 +23,7 @@ BYTES_PER_WEIGHT = 12
 
 
 class AgentProblem(Problem):
-    uses_tensorflow = True
+    uses_tensorflow = trains_together = True
     seconds_per_env_step: ClassVar = 7e-7
 
     @abstractmethod

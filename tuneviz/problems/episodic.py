@@ -45,6 +45,7 @@ class ToyProblem(AgentProblem):
 class GymnasiumProblem(ToyProblem):
     subject = "Gymnasium"
     roles = ("make_env", "network")
+    trains_together = False
     seconds_per_env_step = 3e-5
 
     @classmethod

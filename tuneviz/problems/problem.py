@@ -10,7 +10,7 @@ import attrs
 from tuneviz.errors import TunevizError
 from tuneviz.problems.faults import failed_result
 from tuneviz.problems.warm_start import WarmStart
-from tuneviz.search.events import Result, Scorecard, Segment, State
+from tuneviz.search.events import Result, Scorecard, Segment, SegmentId, State
 from tuneviz.settings.periods import Periods
 from tuneviz.settings.schema import Schema
 from tuneviz.settings.space import Point, Space
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Code = Mapping[str, Any]
 """The user's own code, by the name of its argument to `Experiment`."""
+Run = tuple[Segment, State | None]
+Outcome = tuple[Scorecard, State]
 
 
 class Cost(NamedTuple):
@@ -55,6 +57,8 @@ class Problem(ABC):
     learns: ClassVar = True
     """If not, a trial is a single segment, and has no weights for PBT to copy."""
     uses_tensorflow: ClassVar = False
+    trains_together: ClassVar = False
+    """Whether many segments can be one program, as a GPU needs."""
     has_verdict: ClassVar = False
     makes_agents: ClassVar = False
 
@@ -84,6 +88,10 @@ class Problem(ABC):
         self, segment: Segment, state: State | None, opponents: Sequence[State]
     ) -> tuple[Scorecard, State]:
         """Train from `state`, or afresh if it is None, and evaluate."""
+
+    def train_together(self, runs: Sequence[Run]) -> list[Outcome]:
+        """Return what `train_and_score` would for each; at once, if it `trains_together`."""
+        return [self.train_and_score(*run, ()) for run in runs]
 
     def score(self, segment: Segment, state: State) -> Scorecard:
         """Evaluate the state that a segment ended with. One that `learns` must override it."""
@@ -168,32 +176,49 @@ class Problem(ABC):
     ) -> tuple[Result, State | None]:
         """Train and evaluate. A fault of the trial comes back as the result's error."""
         try:
-            card, trained = self._run_replicates(segment, state, opponents)
-            if not (card.values and all(map(math.isfinite, card.values))):
-                raise TunevizError(f"The score was {', '.join(map(str, card.values or [None]))}.")
+            runs = self._replicates(segment, state)
+            return self._result(segment.id, [self.train_and_score(*r, opponents) for r in runs])
         except (Exception, SystemExit) as error:
             return failed_result(segment.id, error), None
+
+    def run_together(
+        self, segments: Sequence[Segment], states: Sequence[State | None]
+    ) -> list[tuple[Result, State | None]]:
+        """Return what `run` would for each, having trained them all at once."""
+        try:
+            runs = list(map(self._replicates, segments, states))
+            outcomes = iter(self.train_together([run for own in runs for run in own]))
+            return [
+                self._result(segment.id, [next(outcomes) for _ in own])
+                for segment, own in zip(segments, runs, strict=True)
+            ]
+        except (Exception, SystemExit):
+            return list(map(self.run, segments, states))  # which shows whose fault it was
+
+    def _replicates(self, segment: Segment, state: State | None) -> list[Run]:
+        """Return a run for each fold and seed."""
+        from tuneviz.problems.replicates import replicate_seed, unstacked
+
+        n_seeds = self.space.evaluation().seeds
+        points = [point for point in self.fold_points(segment.point) for _ in range(n_seeds)]
+        if len(points) == 1:
+            return [(segment, state)]
+        states = unstacked(state, len(points)) if state else [None] * len(points)
+        return [
+            (attrs.evolve(segment, point=point, seed=replicate_seed(segment.seed, n)), states[n])
+            for n, point in enumerate(points)
+        ]
+
+    def _result(self, id: SegmentId, outcomes: Sequence[Outcome]) -> tuple[Result, State]:
+        from tuneviz.problems.replicates import combined, stacked
+
+        card, state = outcomes[0]
+        if len(outcomes) > 1:
+            cards, states = zip(*outcomes, strict=True)
+            card, state = combined(cards, self.space.evaluation().folds), stacked(states)
+        if not (card.values and all(map(math.isfinite, card.values))):
+            raise TunevizError(f"The score was {', '.join(map(str, card.values or [None]))}.")
         card = card.ruled_out() if card.excess else card
         metrics = {name: value for name, value in card.metrics.items() if math.isfinite(value)}
         scores: dict[str, Any] = attrs.asdict(card, recurse=False) | {"metrics": metrics}
-        return Result(id=segment.id, **scores), trained
-
-    def _run_replicates(
-        self, segment: Segment, state: State | None, opponents: Sequence[State]
-    ) -> tuple[Scorecard, State]:
-        from tuneviz.problems.replicates import combined, replicate_seed, stacked, unstacked
-
-        folds, n_seeds = self.fold_points(segment.point), self.space.evaluation().seeds
-        if len(points := [point for point in folds for _ in range(n_seeds)]) == 1:
-            return self.train_and_score(segment, state, opponents)
-        cards, states = [], []
-        for place, own in enumerate(
-            unstacked(state, len(points)) if state else [None] * len(points)
-        ):
-            seed = replicate_seed(segment.seed, place)
-            card, trained = self.train_and_score(
-                attrs.evolve(segment, point=points[place], seed=seed), own, ()
-            )
-            cards.append(card)
-            states.append(trained)
-        return combined(cards, len(folds)), stacked(states)
+        return Result(id=id, **scores), state
