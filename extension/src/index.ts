@@ -2,7 +2,7 @@ import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyte
 import { ICommandPalette, showErrorMessage } from '@jupyterlab/apputils';
 import { IFileBrowserFactory } from '@jupyterlab/filebrowser';
 import { ILauncher } from '@jupyterlab/launcher';
-import { NotebookActions, NotebookPanel } from '@jupyterlab/notebook';
+import { INotebookTracker, NotebookActions, NotebookPanel } from '@jupyterlab/notebook';
 
 import { icon } from './icon';
 import { NotebookKind, Server } from './server';
@@ -10,12 +10,14 @@ import { Sidebar } from './sidebar';
 
 const EXPLORE = 'tuneviz:explore';
 const TUNE_ON_DATA = 'tuneviz:tune-on-data';
-const BAR_FILE_TYPES = ['csv', 'tsv'];
+const FILL_FORMS = 'tuneviz:fill-forms';
+const LIVE_PAGE = '.jp-OutputArea-output > .tv-page:not(.tv-asleep)';
 
 function activate(
   app: JupyterFrontEnd,
   browsers: IFileBrowserFactory | null,
   launcher: ILauncher | null,
+  notebooks: INotebookTracker | null,
   palette: ICommandPalette | null,
   restorer: ILayoutRestorer | null
 ): void {
@@ -24,17 +26,54 @@ function activate(
   /** The server offers only a notebook whose code it has written, so that is safe to run. */
   async function open(kind: NotebookKind, target: string): Promise<NotebookPanel | undefined> {
     const path = await server.notebook(kind, target);
-    const wasOpen = [...app.shell.widgets('main')].some(
-      widget => widget instanceof NotebookPanel && widget.context.path === path
-    );
     const panel = await app.commands.execute('docmanager:open', { path, factory: 'Notebook' });
-    if (panel && !wasOpen) {
+    if (panel) {
       void Promise.all([panel.context.ready, panel.sessionContext.ready]).then(() =>
-        NotebookActions.runAll(panel.content, panel.sessionContext)
+        showAfresh(panel)
       );
     }
     return panel;
   }
+
+  /** A tab that was open already may show the figures of a kernel that has gone. */
+  async function showAfresh(panel: NotebookPanel): Promise<void> {
+    await ensureKernel(panel);
+    // A cell that someone has added since, and not saved, is not ours to run.
+    const cells = panel.content.widgets.filter(cell =>
+      /^import tuneviz as tv\n\ntv\.(explore|Study\.open)\(("([^"\\]|\\.)*")?\)$/.test(
+        cell.model.sharedModel.getSource()
+      )
+    );
+    const isLive = cells[0]?.node.querySelector(LIVE_PAGE);
+    // Behind a busy cell the page would be blank until that ends.
+    if (!(isLive && panel.sessionContext.session?.kernel?.status === 'busy')) {
+      await NotebookActions.runCells(panel.content, cells.slice(0, 1), panel.sessionContext);
+    }
+  }
+
+  /** After the server restarts, a notebook goes on believing in its kernel for a while. */
+  async function ensureKernel({ sessionContext, model }: NotebookPanel): Promise<void> {
+    const { kernels, sessions } = app.serviceManager;
+    await Promise.all([kernels.refreshRunning(), sessions.refreshRunning()]);
+    if (!sessionContext.session?.kernel) {
+      await sessionContext.changeKernel({ name: model?.defaultKernelName || undefined });
+    }
+  }
+
+  // The app's notice of a lost kernel sends this.
+  document.addEventListener('tuneviz:run-cell', event => {
+    const holds = (node: HTMLElement) => node.contains(event.target as Node);
+    const panel = notebooks?.find(each => holds(each.node));
+    const cells = panel?.content.widgets ?? [];
+    const place = cells.findIndex(cell => holds(cell.node));
+    if (panel && place >= 0) {
+      event.preventDefault();
+      const wanted = cells.slice((event as CustomEvent).detail.above ? 0 : place, place + 1);
+      void ensureKernel(panel)
+        .then(() => NotebookActions.runCells(panel.content, wanted, panel.sessionContext))
+        .catch(error => showErrorMessage('tuneviz cannot run the cell', error));
+    }
+  });
 
   const report = (error: Error) => showErrorMessage('tuneviz cannot open a notebook', error);
 
@@ -50,17 +89,22 @@ function activate(
   launcher?.add({ command: EXPLORE, category: 'Notebook', rank: 100 });
   palette?.addItem({ command: EXPLORE, category: 'tuneviz', args: { isPalette: true } });
 
-  app.commands.addCommand(TUNE_ON_DATA, {
-    label: 'Tune on this data',
-    icon: icon.bindprops({ stylesheet: 'menuItem' }),
-    execute: () => {
-      const [file] = browsers?.tracker.currentWidget?.selectedItems() ?? [];
-      return file && open('data', file.path).catch(report);
+  for (const [command, label, types] of [
+    [TUNE_ON_DATA, 'Tune on this data', ['csv', 'tsv']],
+    [FILL_FORMS, 'Open in tuneviz', ['yaml']]
+  ] as const) {
+    app.commands.addCommand(command, {
+      label,
+      icon: icon.bindprops({ stylesheet: 'menuItem' }),
+      execute: () => {
+        const [file] = browsers?.tracker.currentWidget?.selectedItems() ?? [];
+        return file && open('data', file.path).catch(report);
+      }
+    });
+    for (const type of types) {
+      const selector = `.jp-DirListing-item[data-file-type="${type}"]`;
+      app.contextMenu.addItem({ command, selector, rank: 1.5 });
     }
-  });
-  for (const type of BAR_FILE_TYPES) {
-    const selector = `.jp-DirListing-item[data-file-type="${type}"]`;
-    app.contextMenu.addItem({ command: TUNE_ON_DATA, selector, rank: 1.5 });
   }
 
   const sidebar = new Sidebar(server, {
@@ -75,7 +119,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   id: 'tuneviz-lab:plugin',
   description: 'Starts, lists, stops and resumes tuneviz studies.',
   autoStart: true,
-  optional: [IFileBrowserFactory, ILauncher, ICommandPalette, ILayoutRestorer],
+  optional: [IFileBrowserFactory, ILauncher, INotebookTracker, ICommandPalette, ILayoutRestorer],
   activate
 };
 

@@ -4,16 +4,19 @@ import itertools
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 90_000
+EXTENSION = Path(__file__).parents[2] / "extension/built"
 CHROMIUM_OFFLINE = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-background-networking",
@@ -32,13 +35,13 @@ def running_lab(folder, chromium_path):
     """Serve `folder`/notebooks, with settings of its own so that the user's are left alone."""
     root, runtime, token = folder / "notebooks", folder / "runtime", secrets.token_hex()
     root.mkdir(parents=True)
-    settings = folder / "settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
-    settings.parent.mkdir(parents=True)
-    settings.write_text('{"fetchNews": "false", "checkForUpdates": false}')
+    # The extension as it is built in this checkout, and not as it was when that was installed.
+    shutil.copytree(EXTENSION, folder / "checkout/labextensions/tuneviz-lab")
     environment = os.environ | {
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(folder / "config"),
         "JUPYTER_DATA_DIR": str(folder / "data"),
+        "JUPYTER_PATH": str(folder / "checkout"),
         "JUPYTER_RUNTIME_DIR": str(runtime),
         "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(folder / "workspaces"),
@@ -70,6 +73,16 @@ def until(condition, pause=time.sleep):
         assert time.monotonic() < deadline, "The condition never came true."
         pause(0.05)
     return value
+
+
+def enter(area, label, text):
+    field = area.get_by_label(label, exact=True).locator("visible=true")
+    field.fill(text)
+    field.press("Enter")
+
+
+def n_points(page, area):
+    return page.vega(area.locator(".tv-curves"), "view.data('points').length")
 
 
 class Lab:
@@ -149,6 +162,15 @@ class Notebook:
         holder = chart.locator(".vega-embed")
         self.until(lambda: holder.evaluate("holder => Boolean(holder.vegaView)"))
         return holder.evaluate(f"({{ vegaView: view }}) => {expression}")
+
+    def is_in_view(self, element):
+        """Whether the element can be clicked as it is, with no scrolling."""
+        return element.evaluate(
+            """element => {
+                const { x, y, width, height } = element.getBoundingClientRect();
+                return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+            }"""
+        )
 
     def restart_kernel(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")

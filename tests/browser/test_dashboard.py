@@ -8,9 +8,9 @@ from tests.views.recorder import MARKUP, ODD_NAME, ODD_SETTINGS, Recorder, climb
 
 SHOW = """\
 import tuneviz as tv
-from tuneviz.widgets.app import dashboard_with_builder
-{0} = dashboard_with_builder(tv.Study.open('{0}'))
-{0}"""
+{0}_app = tv.explore('{0}')
+{0} = {0}_app.dashboard
+{0}_app"""
 
 
 def wait_for_points(page, area, count):
@@ -76,6 +76,43 @@ def test_zoom_selection_and_brushes_survive_updates_and_rows_survive_a_reload(no
     wait_for_points(page, board, 48)
 
 
+def test_a_small_screen_keeps_the_buttons_in_view_and_a_changing_table_takes_clicks(notebook):
+    page = notebook(SHOW.format("board"))
+    page.page.set_viewport_size({"width": 1280, "height": 720})
+    recorder = Recorder(page.folder / "board", climbing(method=tv.PBT(8), segments=80))
+    recorder.record(560)
+    board = page.run(0)
+    wait_for_points(page, board, 560)
+    curves, feed = board.locator(".tv-curves"), board.get_by_role("table", name="Mutations")
+    assert page.vega(curves, "[view.data('band').length > 60, view.data('lines').length]") == [
+        True,
+        0,
+    ]
+    sixth, box = feed.locator("tbody tr").nth(5).bounding_box(), feed.locator("..").bounding_box()
+    assert sixth["y"] + sixth["height"] <= box["y"] + box["height"]
+
+    board.get_by_label("Every line").check()
+    results = recorder.study.results()
+    n_copies = (results.parent_trial != results.trial).sum()
+    assert n_copies > 200
+    page.until(lambda: page.vega(curves, "view.data('copies').length") == n_copies)
+
+    row = feed.get_by_role("button").first
+    trial = int(row.inner_text())
+    row.hover()
+    page.page.mouse.down()
+    recorder.record(16)
+    wait_for_points(page, board, 576)
+    page.page.mouse.up()
+    page.until(lambda: page.ask("board.trial") == trial)
+
+    for part in ".tv-family", ".tv-tiles":
+        board.locator(part).scroll_into_view_if_needed()
+        for name in "Start a new study", "Resume", "Add budget", "Stop trial", "Clone…":
+            assert page.is_in_view(board.get_by_role("button", name=name)), (part, name)
+    assert page.page.locator(".jp-toast-message").count() == 0
+
+
 def test_two_dashboards_show_users_text_as_text_and_stop_polling_when_closed(notebook):
     page = notebook(SHOW.format("odd"), SHOW.format("broken"))
     page.page.set_viewport_size({"width": 1400, "height": 3000})
@@ -96,15 +133,15 @@ def test_two_dashboards_show_users_text_as_text_and_stop_polling_when_closed(not
             board.get_by_role("tab", name=tab).click()
             expect(board.locator(f".tv-{chart} canvas")).to_be_visible()
     first.get_by_role("button", name="Select trial").first.click()
-    first.get_by_role("button", name="Clone or edit").click()
+    first.get_by_role("button", name="Clone…").click()
     expect(first.locator(".tv-setting").first).to_contain_text(ODD_NAME)
     assert page.page.locator(".tv-page img, .tv-page mjx-container").count() == 0
     assert page.ask("[odd.trial is None, broken.trial is None]") == [False, True]
 
-    page.until(lambda: not page.ask("odd.is_polling", setup="odd.close()"))
-    assert page.ask("broken.is_polling")
+    page.until(lambda: not page.ask("odd_app.state.is_polling", setup="odd_app.close()"))
+    assert page.ask("broken_app.state.is_polling")
     page.command("notebook:clear-all-cell-outputs")
-    page.until(lambda: not page.ask("broken.is_polling"))
+    page.until(lambda: not page.ask("broken_app.state.is_polling"))
 
 
 def test_a_saved_notebook_shows_a_picture_without_its_kernel(notebook, lab):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import tuneviz as tv
 from tests.browser.lab import until
+from tests.views.recorder import Recorder, climbing
 from tuneviz.market.samples import sine
 
 
@@ -57,6 +58,25 @@ def test_a_csv_files_menu_opens_the_app_on_it(page, folder):
     page.locator(".jp-DirListing-item", has_text="my prices.csv").click(button="right")
     page.get_by_text("Tune on this data").click()
     expect(page.locator(".jp-OutputArea").first).to_contain_text("4,321")
+
+
+def test_the_sidebars_open_revives_a_tab_whose_kernel_has_gone(page, folder, lab):
+    recorder = Recorder(folder / "first", climbing())
+    recorder.record(4)
+    (folder / "first/gate.lock").touch()
+    page.get_by_title("tuneviz studies").click()
+    opener = page.get_by_label(f"{folder.name}/first").get_by_role("button", name="Open")
+    opener.click()
+    expect(page.locator(".tv-state")).to_have_text("Stopped")
+
+    # As when the server restarts: the kernel ends, and the page is not told.
+    session = page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.id")
+    assert page.request.delete(f"{lab.url}api/sessions/{session}?token={lab.token}").ok
+    recorder.record()
+    opener.click()
+    expect(page.locator(".tv-state")).to_have_text("Finished")
+    page.get_by_role("tab", name="Results").click()
+    expect(page.get_by_role("button", name="Write the report")).to_be_visible()
 
 
 def test_the_sidebar_stops_and_resumes_with_no_kernel_and_with_a_busy_one(page, folder):

@@ -4,13 +4,11 @@ from playwright.sync_api import expect
 
 import tuneviz as tv
 from benchmarks.calibration import tune_here
+from tests.views.recorder import Recorder, climbing
 from tuneviz.market.samples import sine
 from tuneviz.study.analysis.verdict import unsealings
 
-SHOW = """import tuneviz as tv
-from tuneviz.widgets.components.page import Page
-from tuneviz.widgets.builder.results import ResultsStep
-Page([ResultsStep(tv.Study.open('study'))])"""
+SHOW = "import tuneviz as tv\ntv.Study.open('study')"
 
 
 def test_the_verdict_waits_for_its_button_and_the_winner_can_be_taken_away(notebook):
@@ -20,13 +18,31 @@ def test_the_verdict_waits_for_its_button_and_the_winner_can_be_taken_away(noteb
     study = tune_here(experiment, page.folder / "study")
     results = page.run(0)
 
+    results.get_by_role("button", name=f"Select trial {study.winner().trial}").click()
+    expect(results.locator(".tv-behaviour")).to_contain_text("1,140 bars at 1 bp commission")
+    sides = "new Set(view.data('spells').map(row => row.side)).size"
+    page.until(lambda: page.vega(results.locator(".tv-positions"), sides) == 2)
+    names = "[...new Set(view.data('equity').map(row => row.name))]"
+    assert page.vega(results.locator(".tv-trial-equity"), names) == ["Agent", "Buy and hold"]
+
+    results.get_by_role("tab", name="Results").click()
+    expect(results.locator(".tv-title")).to_contain_text("study Finished Random(trials=2) on your")
     results.get_by_role("button", name="Write the report").click()
     expect(results).to_contain_text("Wrote study.html")
+    with page.page.context.expect_page() as opened:
+        results.get_by_role("link", name="study.html").click()
+    expect(opened.value.locator("figure svg").first).to_be_visible()
+    opened.value.close()
     assert unsealings(study) == []
 
     results.get_by_role("button", name="Walk forward").click()
     results.get_by_role("button", name="Unseal the test period").dblclick()
     expect(results.locator(".tv-ruling")).to_contain_text("Evidence of an edge")
+    expect(results.locator(".tv-deciding").get_by_role("rowheader")).to_have_text(
+        ["Profit", "Timing"]
+    )
+    expect(results.get_by_role("row", name="backtrader")).to_be_hidden()
+    results.get_by_text("More checks, for experts").click()
     expect(results.get_by_role("row", name="backtrader")).to_contain_text("agrees")
     for chart, rows in {"equity": "equity", "trades": "trades", "validation": "marks"}.items():
         drawn = results.locator(f".tv-{chart}")
@@ -42,3 +58,15 @@ def test_the_verdict_waits_for_its_button_and_the_winner_can_be_taken_away(noteb
 
     expect(results.locator(".tv-retraining")).to_contain_text("each of 4 later periods")
     expect(results.get_by_role("table", name="Walking forward").get_by_role("row")).to_have_count(5)
+
+    study.folder.rename(page.folder / "judged")
+    Recorder(page.folder / "study", climbing()).record(3)
+    expect(results.locator(".tv-title")).to_contain_text("judged")
+    expect(results).to_contain_text("study is now judged")
+
+    page.command("docmanager:open", path=f"{page.folder.name}/study.html")
+    unscripted = page.page.frame_locator(".jp-HTMLViewer iframe")
+    expect(unscripted.locator("figure svg").first).to_be_visible()
+    expect(unscripted.locator("figcaption").first).to_contain_text("Gold leads to the winner")
+    page.problems[:] = [each for each in page.problems if "Blocked script execution" not in each]
+    page.command("application:close")

@@ -98,7 +98,7 @@ def test_curves_join_each_copy_to_its_parent_and_track_the_best(pbt):
     assert list(tables["copies"].start_value) == [
         scores[row.parent_trial, row.parent_segment] for row in copies.itertuples()
     ]
-    assert tables["points"].run.nunique() == results.trial.nunique() + len(copies)
+    assert tables["lines"].run.nunique() == results.trial.nunique() + len(copies)
     assert tables["best"].value.is_monotonic_increasing
     assert tables["best"].value.iloc[-1] == results.score.max()
 

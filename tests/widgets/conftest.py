@@ -1,7 +1,15 @@
 import ipywidgets
 import pytest
 
-from tuneviz.widgets.components.parts import walk
+from tuneviz.widgets.components.parts import is_shown
+
+
+def shown(widget):
+    """Yield the widgets that a person could see."""
+    if is_shown(widget):
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from shown(child)
 
 
 class User:
@@ -11,10 +19,10 @@ class User:
         self.root = root
 
     def control(self, label):
-        return next(w for w in walk(self.root) if getattr(w, "description", None) == label)
+        return next(w for w in shown(self.root) if getattr(w, "description", None) == label)
 
     def has(self, label):
-        return any(getattr(w, "description", None) == label for w in walk(self.root))
+        return any(getattr(w, "description", None) == label for w in shown(self.root))
 
     def enter(self, label, value):
         self.control(label).value = value
@@ -23,11 +31,11 @@ class User:
         self.control(label).click()
 
     def row(self, name):
-        return User(next(w for w in walk(self.root) if getattr(w, "name", None) == name))
+        return User(next(w for w in shown(self.root) if getattr(w, "name", None) == name))
 
     @property
     def html(self):
-        return "\n".join(w.value for w in walk(self.root) if isinstance(w, ipywidgets.HTML))
+        return "\n".join(w.value for w in shown(self.root) if isinstance(w, ipywidgets.HTML))
 
 
 @pytest.fixture

@@ -79,7 +79,11 @@ def test_every_setting_has_a_row_whose_switch_suggests_a_sound_distribution(open
     app, user = open_at("Search space", tv.Experiment(settings=kinds))
     user.enter("Show all settings", True)
     rows = {row.name: row for row in walk(app) if isinstance(row, SettingRow)}
-    assert rows.keys() == AGENT.fields_in_use(kinds).keys()
+    assert user.row("evaluation.metric")
+    assert rows.keys() == AGENT.fields_in_use(kinds).keys() - {
+        "evaluation.metric",
+        "evaluation.holdout",
+    }
     for row in rows.values():
         for mode in modes_for(row.field)[1:]:
             search = suggestion(row.field, mode, row.field.default)
@@ -93,7 +97,7 @@ def test_an_error_is_marked_beside_its_field_until_it_is_mended(open_at):
     user.enter("Discount: to", "1.5")
     user.enter("Learning rate: from", "tiny")
     assert "must be at most 1" in user.row("trainer.model_gamma").html
-    assert "finite numbers" in user.row("trainer.opt_learn_rate").html
+    assert "“Learning rate” needs a number at each end" in user.row("trainer.opt_learn_rate").html
     assert user.control("Start").disabled
     with pytest.raises(tv.TunevizError, match="model_gamma"):
         app.start()
@@ -106,8 +110,8 @@ def test_an_error_is_marked_beside_its_field_until_it_is_mended(open_at):
 def test_the_form_follows_the_kind_and_remembers_what_it_set_aside(open_at):
     app, user = open_at("Search space")
     user.enter("Learner", "dqn")
-    assert user.has("Target update rate")
-    assert not user.has("Entropy bonus")
+    assert user.has("Target update rate: from")
+    assert not user.has("Entropy bonus: from")
     assert "trainer.model_beta" not in app.experiment.settings
     user.enter("Learner", "direct")
     assert app.experiment.settings == tv.Experiment().settings
@@ -131,6 +135,7 @@ def test_the_filter_finds_settings_that_are_not_common(open_at):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_sets_the_search_and_keeps_the_costs(open_at, preset):
     app, user = open_at("Search space")
+    user.enter("Find", "commission")
     user.enter("Commission", "0.002")
     user.press(preset)
     assert app.experiment.settings == PRESETS[preset] | {"env.commission": 0.002}
@@ -140,8 +145,10 @@ def test_a_preset_sets_the_search_and_keeps_the_costs(open_at, preset):
 def test_each_method_offers_all_of_its_options(open_at, kind):
     app, user = open_at("Method")
     user.press(METHODS[kind].__name__)
-    user.enter("Show all options", True)
-    assert all(user.has(field.label) for field in fields_of(METHODS[kind]).values())
+    if user.has("Show all options"):
+        user.enter("Show all options", True)
+    for name, field in fields_of(METHODS[kind]).items():
+        assert user.has(field.label) == METHODS[kind]().applies(name)
     assert app.experiment.method == METHODS[kind]()
     assert f"{app.experiment.method.n_trials(app.experiment.space)} trials" in user.html
 
@@ -168,7 +175,8 @@ def test_files_are_offered_and_a_bad_one_is_explained(use):
     Path("notes.txt").write_text("nothing to see")
     app = tv.explore()
     user = use(app)
-    user.enter("Bars", "notes.txt")
+    assert [value for _, value in user.control("Bars").options if ":" not in value] == ["wave.csv"]
+    user.enter("or a path", "notes.txt")
     assert "tv-problem" in user.html
     assert user.control("Start").disabled
     user.enter("Bars", "wave.csv")
@@ -250,7 +258,9 @@ def test_starting_again_takes_a_new_folder(open_at):
 
 
 def test_export_never_overwrites(open_at, monkeypatch):
-    monkeypatch.setattr(tv.Experiment, "export", lambda self, path: Path(path).write_text("new"))
+    monkeypatch.setattr(
+        tv.Experiment, "export", lambda _, path, workers: Path(path).write_text("new")
+    )
     _, user = open_at("Data")
     Path("tune.py").write_text("mine")
     user.press("Export")

@@ -15,6 +15,8 @@ from tuneviz.errors import TunevizError
 from tuneviz.server import notebooks
 from tuneviz.server.root import OutsideRootError, Root
 
+NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
+
 
 class Route(APIHandler):
     def initialize(self, root: Root) -> None:
@@ -77,7 +79,23 @@ class Notebooks(Route):
         return make(self.root.locate(path))
 
 
+def _skip_news_prompt(server: ServerApp) -> None:
+    """JupyterLab asks whether to show its news, over the app, even when it is to fetch none."""
+    earlier = server.web_app.settings.get("page_config_hook") or (lambda _, config: config)
+
+    def hook(handler: Any, config: dict[str, Any]) -> dict[str, Any]:
+        disabled = [
+            *(config := earlier(handler, config)).get("disabledExtensions", ()),
+            NEWS_PLUGIN,
+        ]
+        return config | {"disabledExtensions": disabled}
+
+    server.web_app.settings["page_config_hook"] = hook
+
+
 def _load_jupyter_server_extension(server: ServerApp) -> None:
+    if str(server.config.LabApp.get("news_url", "")) == "None":
+        _skip_news_prompt(server)
     options = {"root": Root(Path(server.root_dir).resolve(), server.contents_manager.allow_hidden)}
     routes = {
         "studies": Studies,

@@ -5,6 +5,7 @@ import altair as alt
 from tuneviz.views import effects, standings
 from tuneviz.views.curves import curves
 from tuneviz.views.family import family
+from tuneviz.views.front import front
 from tuneviz.views.history import History, StudyLike
 from tuneviz.views.parallel import parallel
 from tuneviz.views.schedules import schedules
@@ -23,6 +24,10 @@ class Charts:
     def family(self) -> alt.LayerChart:
         """Who copied whom, with the winner's ancestry lit."""
         return family(History.of(self._study)).chart()
+
+    def front(self) -> alt.TopLevelMixin:
+        """The results of a search with several metrics, with its Pareto front."""
+        return front(History.of(self._study)).chart()
 
     def schedules(self) -> alt.ConcatChart:
         """Each setting against steps, with the winner's schedule."""

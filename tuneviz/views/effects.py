@@ -16,7 +16,7 @@ from tuneviz.views.figure import (
     value_axis,
     while_empty,
 )
-from tuneviz.views.history import History, sampled, with_colours
+from tuneviz.views.history import History, sampled
 from tuneviz.views.theme import PANEL_WIDTH, WIDTH
 
 MIN_FOR_IMPORTANCE = 8
@@ -24,7 +24,7 @@ MAX_FOR_IMPORTANCE = 1000
 
 
 def scatter(history: History, picked: int | None = None) -> Figure:
-    runs = with_colours(history.runs(picked, 2000))
+    runs = history.with_colours(history.runs(picked, 2000), picked)
     rows = runs[["trial", "score", "colour"]].assign(**history.setting_columns(runs))
     return Figure(_draw_scatter, (history.axes, history.score_label), {"runs": rows})
 
@@ -96,7 +96,7 @@ def _draw_scatter(axes: tuple[Axis, ...], score_label: str) -> alt.ConcatChart:
 
     return panels(
         [panel(axis, f"v{place}") for place, axis in enumerate(axes)],
-        "The score against each setting",
+        "The best score of each trial against each setting. A slope suggests that it matters.",
     )
 
 
@@ -115,5 +115,7 @@ def _draw_importance(n_settings: int) -> alt.LayerChart:
         bars.mark_text(align="left", dx=5).encode(alt.Text("share:Q", format=".0%")),
         while_empty("shares", f"Needs {MIN_FOR_IMPORTANCE} results that differ in score"),
     ).properties(
-        width=WIDTH, height=60 + 26 * n_settings, description="The importance of each setting"
+        width=WIDTH,
+        height=60 + 26 * n_settings,
+        description="How well each setting tells the best results from the rest.",
     )

@@ -1,6 +1,7 @@
 """A chart's drawing, kept apart from its rows so that rows can be streamed into it."""
 
 import json
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -23,6 +24,8 @@ class Figure:
     """Builds the chart from `arguments`, naming its tables with `table`."""
     arguments: tuple[Any, ...]
     tables: Mapping[str, pd.DataFrame] = attrs.field(eq=False)
+    caption: str = attrs.field(default="", eq=False)
+    """How to read it, where that depends on the rows."""
 
     @staticmethod
     def of(chart: alt.TopLevelMixin) -> "Figure":
@@ -38,6 +41,8 @@ class Figure:
     def chart(self) -> alt.TopLevelMixin:
         """Return a plain Altair chart that holds its rows."""
         chart = themed(self.frame())
+        if self.caption:
+            chart.description = f"{chart.description}. {self.caption}"
         chart.datasets = {
             name: json.loads(rows.to_json(orient="records", double_precision=15))
             for name, rows in self.tables.items()
@@ -49,7 +54,7 @@ def table(name: str) -> alt.Chart:
     return alt.Chart(alt.NamedData(name=name))
 
 
-def by_pick(picked: float, others: float, usual: float) -> alt.ExprRef:
+def by_pick(picked: float, others: float, usual: float | str) -> alt.ExprRef:
     """Return a mark property for the selected trial, for the others, and with none selected."""
     return alt.ExprRef(f"{PICKED} < 0 ? {usual} : {IS_PICKED} ? {picked} : {others}")
 
@@ -63,20 +68,34 @@ def while_empty(name: str, text: str) -> alt.Chart:
     )
 
 
-def panels(charts: list[Any], description: str) -> alt.ConcatChart:
+def labels(name: str, channels: list[Any], along: str = "", **mark: Any) -> list[alt.Chart]:
+    """Return layers that write each row's `text`, readable over lines.
+
+    Labels that are placed `along` a field of the x axis lean away from the nearer edge.
+    """
+    if along:
+        mark["align"] = alt.ExprRef(f"scale('x', datum.{along}) < width / 3 ? 'left' : 'right'")
+    return [
+        table(name).mark_text(style=style, **mark).encode(*channels, text="text:N")
+        for style in ("halo", "ink")
+    ]
+
+
+def panels(charts: list[Any], description: str, columns: int = 3) -> alt.ConcatChart:
     """Set small charts side by side, in rows."""
     nothing = alt.Chart(alt.InlineData(values=[{}])).mark_text(text="No setting is searched")
-    return alt.concat(*charts or [nothing], columns=3, spacing=24, description=description)
+    return alt.concat(*charts or [nothing], columns=columns, spacing=24, description=description)
 
 
 def steps_axis(ticks: int = 8) -> alt.X:
     return alt.X("steps:Q", title="Training steps", axis=counting_axis(ticks))
 
 
-def value_axis(field: str, title: str) -> alt.Y:
+def value_axis(field: str, title: str, padding: int = 10) -> alt.Y:
     # Left to itself, Vega rounds the label of a lone value to a whole number.
     axis = alt.Axis(format=",.7~g")
-    return alt.Y(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(zero=False, padding=10))
+    lines = textwrap.wrap(title, 36) if len(title) < 72 and "," in title else title
+    return alt.Y(f"{field}:Q", title=lines, axis=axis, scale=alt.Scale(zero=False, padding=padding))
 
 
 def counting_axis(ticks: int) -> alt.Axis:

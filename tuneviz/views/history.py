@@ -7,15 +7,24 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from tuneviz.errors import TunevizError
 from tuneviz.search.events import SegmentId
 from tuneviz.search.ranking import Ranking
+from tuneviz.settings.metrics import Metric
 from tuneviz.settings.space import Space
 from tuneviz.views.axes import Axis, axes_of
-from tuneviz.views.theme import TRIAL_COLOURS
+from tuneviz.views.references import holding_score, luck_score
+from tuneviz.views.theme import BLUE, GOLD, GREY, TRIAL_COLOURS
 
 MAX_POINTS = 5000
 """More than this cannot be told apart on a chart, and only slow it."""
 N_LEADERS = 20
+MAX_ROUNDS = 20
+"""Past this, a line for each trial is a tangle."""
+TRAINING, PAUSED, FINISHED, STOPPED, PRUNED, FAILED, RULED_OUT = (
+    *("Training", "Paused", "Finished"),
+    *("Stopped", "Pruned", "Failed", "Ruled out"),
+)
 
 _NOT_METRICS = {"trial", "segment", "steps", "score", "parent_trial", "parent_segment"}
 _NOT_METRICS |= {"total_steps", "seconds"}
@@ -30,6 +39,8 @@ class StudyLike(Protocol):
     def folder(self) -> Any: ...
     def results(self, after: int = 0) -> pd.DataFrame: ...
     def mutations(self, after: int = 0) -> pd.DataFrame: ...
+    def progress(self) -> Any: ...
+    def bars(self) -> pd.DataFrame | None: ...
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -44,11 +55,16 @@ class History:
     """Whether the method changes settings during training."""
     scored_once: bool = False
     """Whether each trial was planned as a single segment, as a strategy's is."""
+    trial_steps: int = 0
+    progress: Any = None
+    """The study's, from just before its results were read."""
+    holding_score: float | None = None
+    """What buying and holding scores, if the study trades."""
 
     @staticmethod
     def of(study: StudyLike, earlier: "History | None" = None) -> "History":
         """Read the study; given an `earlier` reading, only what it has stored since."""
-        experiment = study.experiment
+        experiment, progress = study.experiment, study.progress()
         return History(
             _extended(study.results, earlier.results if earlier else None),
             _extended(study.mutations, earlier.mutations if earlier else None),
@@ -56,7 +72,39 @@ class History:
             experiment.problem.score_label,
             experiment.method.copies_weights,
             experiment.trial_steps <= experiment.segment_steps,
+            experiment.trial_steps,
+            progress,
+            earlier.holding_score if earlier else _holding_score(study),
         )
+
+    @cached_property
+    def luck_score(self) -> float | None:
+        if self.holding_score is None:
+            return None
+        return luck_score(self.results, self.space.evaluation().metrics[0])
+
+    @cached_property
+    def is_crowded(self) -> bool:
+        """Whether there are more trials than colours, or too many rounds to follow each."""
+        return self._has_many_trials or self.nodes.segment.max() >= MAX_ROUNDS
+
+    @cached_property
+    def statuses(self) -> pd.Series:
+        """What has become of each trial that has a result, by its number."""
+        last, progress = self.latest.set_index("trial"), self.progress
+        status = progress.status if progress else "finished"
+        is_live = np.full(len(last), status != "finished")
+        if progress and progress.live_trials is not None:
+            is_live = last.index.isin(progress.live_trials)
+        rules = [
+            (STOPPED, last.index.isin(progress.stopped_trials if progress else ())),
+            (TRAINING if status == "running" else PAUSED, is_live & (status != "finished")),
+            (RULED_OUT, last.ruled_out & ~last.index.isin([id.trial for id in self._leaders])),
+            (FAILED, ~last.ruled_out & last.score.isna()),
+            (PRUNED, ~is_live & (last.steps < self.trial_steps)),
+        ]
+        names, conditions = zip(*rules, strict=True)
+        return pd.Series(np.select(conditions, names, FINISHED), last.index)
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
@@ -90,6 +138,7 @@ class History:
             parent_trial=parent_trial,
             start_steps=np.where(parent >= 0, nodes.steps.to_numpy()[parent], 0),
             copied=copied,
+            ruled_out=self.results.get("ruled_out", pd.Series(False, nodes.index)).eq(True),
             run=_packed(nodes.trial, copied.groupby(nodes.trial).cumsum()),
         )
 
@@ -97,8 +146,11 @@ class History:
     def ancestry(self) -> pd.DataFrame:
         """The `nodes` whose training the winner carries, oldest first."""
         trial, segment = self.winner or (-1, -1)
-        found = np.flatnonzero((self.nodes.trial == trial) & (self.nodes.segment == segment))
-        parents, places = self.nodes.parent.to_numpy(), list(found)
+        return self.path_to((self.nodes.trial == trial) & (self.nodes.segment == segment))
+
+    def path_to(self, is_end: pd.Series) -> pd.DataFrame:
+        """Return the last of the `nodes` for which `is_end` holds, after all its ancestors."""
+        parents, places = self.nodes.parent.to_numpy(), list(np.flatnonzero(is_end)[-1:])
         while places and parents[places[-1]] >= 0:
             places.append(parents[places[-1]])
         return sampled(self.nodes.iloc[places[::-1]], MAX_POINTS // 5)
@@ -110,7 +162,7 @@ class History:
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """Each trial's best node, best first; then the last of each that has only failed."""
+        """Each trial's best node, best first; then the last of each that has no score."""
         trial, segment = np.array(self._leaders, int).reshape(-1, 2).T
         ids = pd.Index(_packed(self.nodes.trial, self.nodes.segment))
         best = self.nodes.iloc[ids.get_indexer(pd.Index(_packed(trial, segment)))]
@@ -118,19 +170,39 @@ class History:
 
     @property
     def winner(self) -> SegmentId | None:
+        """The point that the user chose on the front, or else the leader."""
+        return (self.progress and self.progress.chosen) or self.leader
+
+    @property
+    def leader(self) -> SegmentId | None:
         return next(iter(self._leaders), None)
 
     @cached_property
+    def front(self) -> list[SegmentId]:
+        return list(self._order.front())
+
+    def unlimited(self, metric: Metric) -> pd.Series:
+        """Return each result's figure for a metric, whether or not a limit has ruled it out."""
+        names = [f"{'own' if metric.is_own else 'validation'}_{metric.name}"]
+        names = ["validation_sharpe", "timing_sharpe"] if metric.name == "edge" else names
+        return self.results.reindex(columns=names).min(axis=1)
+
+    @cached_property
+    def _order(self) -> Ranking:
+        return Ranking.of(self.results)
+
+    @cached_property
     def _leaders(self) -> list[SegmentId]:
-        return Ranking.of(self.results).leaders()
+        return self._order.leaders()
 
     @cached_property
     def settled(self) -> pd.DataFrame:
-        """The last scored node of each run: what its settings came to."""
-        return self.nodes.dropna(subset="score").drop_duplicates("run", keep="last")
+        """The best node of each run: what its settings came to."""
+        scored = self.nodes.dropna(subset="score").sort_values("score", kind="stable")
+        return scored.drop_duplicates("run", keep="last").sort_index()
 
     def runs(self, picked: int | None, limit: int) -> pd.DataFrame:
-        """Return about `limit` of `settled` at most, with the best and the picked trial's last."""
+        """Return about `limit` of `settled` at most, with the best and the picked trial's."""
         settled = self.settled
         kept = [
             sampled(settled, limit),
@@ -144,7 +216,9 @@ class History:
         rows = self.results.loc[nodes.index]
         return {f"v{place}": axis.values(rows).to_numpy() for place, axis in enumerate(self.axes)}
 
-    def shown(self, picked: int | None = None, limit: int = MAX_POINTS) -> pd.DataFrame:
+    def shown(
+        self, picked: int | None = None, limit: int = MAX_POINTS, *, coloured: bool = True
+    ) -> pd.DataFrame:
         """Return about `limit` nodes at most, each with its trial's colour.
 
         Past the limit, every second, fourth or eighth trial and segment is kept, along with the
@@ -160,11 +234,31 @@ class History:
             nodes = nodes[(nodes.segment % stride == 0) | nodes.index.isin(ends)]
             if stride > 1:
                 nodes = nodes.assign(run=nodes.trial)
-        return with_colours(nodes)
+        return self.with_colours(nodes, picked, coloured=coloured)
+
+    def with_colours(
+        self, nodes: pd.DataFrame, picked: int | None = None, *, coloured: bool = True
+    ) -> pd.DataFrame:
+        """Give each trial its colour. Where those would repeat, only two trials stand out."""
+        trials = nodes.trial.to_numpy(int)
+        if coloured and not self._has_many_trials:
+            return nodes.assign(colour=np.take(TRIAL_COLOURS, trials))
+        winner = self.winner.trial if self.winner and coloured else -1
+        return nodes.assign(
+            colour=np.select([trials == picked, trials == winner], [BLUE, GOLD], GREY)
+        )
+
+    @cached_property
+    def _has_many_trials(self) -> bool:
+        return bool(self.nodes.trial.max() >= len(TRIAL_COLOURS))
 
 
-def with_colours(nodes: pd.DataFrame) -> pd.DataFrame:
-    return nodes.assign(colour=np.take(TRIAL_COLOURS, nodes.trial.to_numpy(int), mode="wrap"))
+def _holding_score(study: StudyLike) -> float | None:
+    try:
+        bars = study.bars() if study.experiment.problem.has_verdict else None
+    except TunevizError:  # The curves can be shown though the study's bars are lost.
+        return None
+    return None if bars is None else holding_score(study.experiment, bars)
 
 
 def sampled(rows: pd.DataFrame, limit: int) -> pd.DataFrame:

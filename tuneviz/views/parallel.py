@@ -1,6 +1,6 @@
 """Parallel coordinates, with a brush on every axis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -13,6 +13,7 @@ from tuneviz.views.figure import (
     IS_PICKED,
     PICKED,
     Figure,
+    labels,
     score_colours,
     table,
     trial_tooltip,
@@ -24,41 +25,57 @@ from tuneviz.views.theme import BLUE, GREY, WIDTH
 MAX_LINES = 400
 
 
-def parallel(history: History, picked: int | None = None) -> Figure:
+def parallel(history: History, picked: int | None = None, axes: Sequence[Axis] = ()) -> Figure:
+    """Pass earlier `axes` to hold them still under a brush. Results beyond them sit at the ends."""
     runs = history.runs(picked, MAX_LINES)
-    axes, rows = _axes(history), history.results.loc[runs.index]
+    axes, rows = axes or parallel_axes(history), history.results.loc[runs.index]
     # Every vertex carries its line's place on all axes, so that a brush can test the whole line.
     lines = runs[["trial", "score", "run"]].assign(
-        **{f"u{place}": axis.units(rows) for place, axis in enumerate(axes)}
+        **{f"u{place}": axis.units(rows).clip(0, 1) for place, axis in enumerate(axes)}
     )
     vertices = pd.concat(
         lines.assign(axis=place, unit=lines[f"u{place}"], setting=axis.title, text=axis.texts(rows))
         for place, axis in enumerate(axes)
     )
     ticks = pd.DataFrame(
-        [(place, *tick) for place, axis in enumerate(axes) for tick in axis.ticks(10)],
+        [
+            (place, unit, text + _beyond(unit, axis.units(rows)))
+            for place, axis in enumerate(axes)
+            for unit, text in axis.ticks(10)
+        ],
         columns=["axis", "unit", "text"],
     )
     tables = {"vertices": vertices.dropna(subset="unit"), "ticks": ticks}
     return Figure(_draw, (tuple(axis.title for axis in axes),), tables)
 
 
-def brushed(history: History, brushes: Mapping[str, Any]) -> pd.DataFrame:
+def brushed(
+    history: History, brushes: Mapping[str, Any], axes: Sequence[Axis] = ()
+) -> pd.DataFrame:
     """Return the results inside the chart's brushes, given as ranges by parameter name."""
     rows = history.results.loc[history.settled.index]
     inside = [
-        axis.units(rows).between(*sorted(ends))
-        for place, axis in enumerate(_axes(history))
+        axis.units(rows).clip(0, 1).between(*sorted(ends))
+        for place, axis in enumerate(axes or parallel_axes(history))
         if (ends := brushes.get(f"brush{place}"))
     ]
     return rows[np.logical_and.reduce(inside)] if inside else rows[:0]
 
 
-def _axes(history: History) -> list[Axis]:
+def parallel_axes(history: History) -> list[Axis]:
     scores = history.settled.score
     low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
     margin = 0 if high > low else max(abs(low), 1)
-    return [*history.axes, Axis("score", "score", "Score", Uniform(low - margin, high + margin))]
+    return [
+        *history.axes,
+        Axis("score", "score", "Best score", Uniform(low - margin, high + margin)),
+    ]
+
+
+def _beyond(unit: float, units: pd.Series) -> str:
+    if unit == 1 and units.max() > 1:
+        return " or more"
+    return " or less" if unit == 0 and units.min() < 0 else ""
 
 
 def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
@@ -119,14 +136,13 @@ def _draw(titles: tuple[str, ...]) -> alt.LayerChart:
             ]
         )
         .add_params(*brushes),
-        *(
-            table("ticks")
-            .mark_text(align="left", dx=12, limit=80, style=style)
-            .encode(x, y, text="text:N")
-            for style in ("halo", "ink")
-        ),
+        *labels("ticks", [x, y], align="left", dx=12, limit=90),
         posts.mark_text(fontWeight=600, limit=alt.ExprRef(f"width / {len(titles)} - 8")).encode(
             y=alt.YDatum(1.09, **heights), text="text:N"
         ),
         while_empty("vertices", "No scores yet").encode(y=alt.YDatum(0.75, **heights)),
-    ).properties(width=WIDTH, height=320, description="Parallel coordinates of settings and score")
+    ).properties(
+        width=WIDTH,
+        height=320,
+        description="Each line joins a trial's settings to the best score that they gave.",
+    )

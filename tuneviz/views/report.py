@@ -1,6 +1,7 @@
 """HTML that needs no network: a verdict, a backtest, or a whole study."""
 
 import base64
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -47,7 +48,7 @@ def report_html(title: str, summary: str, sections: Iterable[Section]) -> str:
 
 def verdict_html(verdict: Judgement, *, pictured: bool = False) -> str:
     picture = _picture(verdict_figures(verdict)["equity"].chart()) if pictured else None
-    return _render("verdict.html", verdict=verdict, picture=picture)
+    return _render("verdict.html", verdict=verdict, picture=picture, unfolded=False)
 
 
 def backtest_html(test: AccountHistory) -> str:
@@ -60,6 +61,15 @@ def _picture(chart: alt.TopLevelMixin) -> str:
 
     svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
+def _drawing(chart: alt.TopLevelMixin, name: str) -> str:
+    """Return the chart as SVG, for a viewer that runs no scripts, such as JupyterLab's."""
+    import vl_convert
+
+    spec = chart.to_dict(validate=False) | {"config": config(None), "background": None}
+    # Each drawing numbers its gradients and clips from the start, and a page has several.
+    return re.sub(r'( id="|"url\(#)', rf"\1{name}-", vl_convert.vegalite_to_svg(spec))
 
 
 def _render(name: str, **values: Any) -> str:
@@ -75,6 +85,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
     )
     templates.filters["cell"] = value_text
+    templates.filters["drawing"] = _drawing
     # The order of a chart's keys can matter to Vega-Lite.
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

@@ -47,5 +47,5 @@ def _draw(axes: tuple[Axis, ...]) -> alt.ConcatChart:
 
     return panels(
         [panel(axis, f"v{place}") for place, axis in enumerate(axes)],
-        "Each setting against training steps, with the winner's schedule in gold",
+        "Each setting against training steps, with the schedule that made the winner in gold.",
     )

@@ -1,6 +1,7 @@
 """The study in words and ranks: the leaderboard, the mutation feed and the failures."""
 
 from collections import defaultdict
+from itertools import groupby
 from typing import Any
 
 import altair as alt
@@ -8,7 +9,7 @@ import pandas as pd
 
 from tuneviz.views.axes import titles_of
 from tuneviz.views.figure import Figure, by_pick, table, while_empty
-from tuneviz.views.history import N_LEADERS, History, with_colours
+from tuneviz.views.history import N_LEADERS, History
 from tuneviz.views.theme import WIDTH
 from tuneviz.views.wording import count_text, score_text, value_text
 
@@ -31,10 +32,16 @@ def leaders(history: History, picked: int | None = None) -> pd.DataFrame:
     rows = history.results.loc[best.index]
     places = pd.Series(history.latest.index, index=history.latest.trial)[best.trial]
     latest = history.results.loc[places].set_axis(best.index)
-    progress = [("Latest", latest.score.map(score_text)), ("Steps", latest.steps.map(count_text))]
+
+    def scores(nodes: pd.Index) -> pd.Series:
+        texts = history.nodes.score[nodes].map(score_text).astype(object)
+        return texts.mask(history.nodes.ruled_out[nodes], "ruled out").set_axis(best.index)
+
+    progress = [("Latest", scores(pd.Index(places))), ("Steps", latest.steps.map(count_text))]
     columns = [
         ("Rank", best["rank"].map(str)),
-        ("Best", best.score.map(score_text)),
+        ("Best", scores(best.index)),
+        ("Status", best.trial.map(history.statuses)),
         *([] if history.scored_once else progress),
         *([("Elo", latest.elo.map("{:.0f}".format))] if "elo" in history.metrics else []),
         *((axis.title, axis.texts(rows)) for axis in history.axes),
@@ -62,7 +69,7 @@ def mutation_feed(history: History, picked: int | None = None) -> pd.DataFrame:
     events = pd.concat([changes[columns], copies[columns]]).drop_duplicates(["trial", "segment"])
     return pd.DataFrame(
         [
-            (trial, count_text(steps), reason, "\n".join(settings[trial, segment]))
+            (trial, count_text(steps), reason, _changes_text(settings[trial, segment]))
             for trial, segment, steps, reason in events.sort_index()[::-1][:MAX_ROWS].to_numpy()
         ],
         columns=["trial", "At step", "What happened", "Settings"],
@@ -71,7 +78,7 @@ def mutation_feed(history: History, picked: int | None = None) -> pd.DataFrame:
 
 def failures(history: History) -> pd.DataFrame:
     """Return each different error once, newest first, indexed by the last trial that met it."""
-    failed = history.results[history.nodes.score.isna()]
+    failed = history.results[history.nodes.score.isna() & ~history.nodes.ruled_out]
     causes = failed.groupby("error", sort=False).trial.agg(["size", "last"])[::-1][:MAX_ROWS]
     return pd.DataFrame(
         {"Times": causes["size"].map(str).to_numpy(), "Cause": causes.index.str[:2000]},
@@ -80,7 +87,7 @@ def failures(history: History) -> pd.DataFrame:
 
 
 def leaderboard(history: History) -> Figure:
-    rows = with_colours(history.ranking.dropna(subset="score")[:N_LEADERS])
+    rows = history.with_colours(history.ranking.dropna(subset="score")[:N_LEADERS])
     rows = rows[["trial", "score", "colour"]].assign(rank=range(len(rows)))
     return Figure(_draw_leaderboard, (history.score_label, len(rows)), {"leaders": rows})
 
@@ -90,17 +97,23 @@ def feed(history: History) -> Figure:
     lines = [
         (place == 0, line)
         for steps, what, settings in events.itertuples(index=False)
-        for place, line in enumerate([f"{steps}: {what}", *settings.splitlines()])
+        for place, line in enumerate([f"{steps}: {what}", *filter(None, settings.split("; "))])
     ]
     rows = pd.DataFrame(lines, columns=["heading", "text"]).rename_axis("line").reset_index()
     return Figure(_draw_feed, (len(rows),), {"lines": rows})
 
 
-def _change_text(title: str, change: Any) -> str:
+def _changes_text(changes: list[tuple[str, str]]) -> str:
+    """Say only once how each run of like changes was made."""
+    runs = groupby(changes, key=lambda change: change[1])
+    return "; ".join(f"{'; '.join(what for what, _ in run)} ({how})" for how, run in runs)
+
+
+def _change_text(title: str, change: Any) -> tuple[str, str]:
     how = _HOW.get(change.operation, change.operation)
     if change.operation in ("perturb", "noise") and change.inherited != change.old:
         how = f"{how} from {value_text(change.inherited)}"
-    return f"{title}: {value_text(change.old)} → {value_text(change.new)} ({how})"
+    return f"{title}: {value_text(change.old)} → {value_text(change.new)}", how
 
 
 def _draw_leaderboard(score_label: str, n_rows: int) -> alt.LayerChart:
@@ -115,7 +128,9 @@ def _draw_leaderboard(score_label: str, n_rows: int) -> alt.LayerChart:
         )
     )
     return alt.layer(bars, while_empty("leaders", "No scores yet")).properties(
-        width=WIDTH, height=40 + 22 * n_rows, description="The leading trials"
+        width=WIDTH,
+        height=40 + 22 * n_rows,
+        description="The best score that each of the leading trials reached.",
     )
 
 
@@ -129,4 +144,8 @@ def _draw_feed(n_lines: int) -> alt.LayerChart:
     )
     return alt.layer(
         lines.encode(text="text:N"), while_empty("lines", "No mutations yet")
-    ).properties(width=WIDTH, height=20 + 18 * n_lines, description="The latest mutations")
+    ).properties(
+        width=WIDTH,
+        height=20 + 18 * n_lines,
+        description="The latest copies and edits, newest first, with the settings that changed.",
+    )

@@ -19,15 +19,16 @@ PANEL_WIDTH = 250
 """Of each of several small charts side by side."""
 
 
-def trial_colour(trial: int) -> str:
-    return TRIAL_COLOURS[trial % len(TRIAL_COLOURS)]
+def config(dark: bool | None = False) -> dict[str, Any]:
+    """Return the Vega-Lite config. A mark with `style="ink"` takes the colour of text.
 
-
-def config(dark: bool = False) -> dict[str, Any]:
-    """Return the Vega-Lite config. A mark with `style="ink"` takes the colour of text."""
-    ink, faint, grid = (
-        ("#e8eaed", "#a9b0b8", "#2e3238") if dark else ("#1f2328", "#59636e", "#e9ecef")
-    )
+    With `dark` None, it is for an SVG that takes its colours from the page around it.
+    """
+    ink, faint, grid, paper = {
+        False: ("#1f2328", "#59636e", "#e9ecef", "#ffffff"),
+        True: ("#e8eaed", "#a9b0b8", "#2e3238", "#111111"),
+        None: ("currentColor", "#7d858e", "#8b929a33", "Canvas"),
+    }[dark]
     guide = {
         "labelColor": faint,
         "titleColor": faint,
@@ -54,7 +55,7 @@ def config(dark: bool = False) -> dict[str, Any]:
         "style": {
             "ink": {"color": ink},
             "halo": {
-                "stroke": "#111111" if dark else "#ffffff",
+                "stroke": paper,
                 "strokeWidth": 4,
                 "strokeJoin": "round",
             },

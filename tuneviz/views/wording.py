@@ -1,6 +1,9 @@
 """Values, counts and times as people write them."""
 
 import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tuneviz.settings.distributions import plain
@@ -40,5 +43,19 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:,.0f} days"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def subject_text(experiment: Any) -> str:
+    """Name what an experiment is run on, as it reads in a sentence."""
+    data = experiment.data
+    if not experiment.problem.needs_bars:
+        return experiment.problem.subject
+    if isinstance(data, Mapping):
+        return " and ".join(map(str, data)) if len(data) < 3 else counted(len(data), "asset")
+    if not isinstance(data, str | os.PathLike):
+        return "your bars"
+    if (name := os.fspath(data)).startswith("sample:"):
+        return f"the {name.removeprefix('sample:')} sample"
+    return Path(name).name

@@ -5,216 +5,284 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets
+import pandas as pd
 import traitlets
 
 from tuneviz.api import Experiment, Study
 from tuneviz.errors import TunevizError
 from tuneviz.study.process import prewarm
+from tuneviz.study.spec.source import experiment_source
+from tuneviz.study.storage.store import DATABASE
 from tuneviz.widgets.builder import plan
+from tuneviz.widgets.builder.code_card import CodeCard
 from tuneviz.widgets.builder.data_step import DataStep
-from tuneviz.widgets.builder.draft import DEMO, Draft
 from tuneviz.widgets.builder.method_step import MethodStep
 from tuneviz.widgets.builder.space_step import SpaceStep
 from tuneviz.widgets.components import parts
-from tuneviz.widgets.components.export_control import EXPERIMENT_FORMATS, ExportControl
 from tuneviz.widgets.components.page import Page
-from tuneviz.widgets.components.parts import Note, button, card, column, make, replace_children, row
-from tuneviz.widgets.components.paths import unused_path
+from tuneviz.widgets.components.parts import (
+    Note,
+    button,
+    column,
+    make,
+    replace_children,
+    row,
+    show_if,
+)
+from tuneviz.widgets.components.paths import from_here
+from tuneviz.widgets.state.app_state import (
+    COMPARE,
+    DATA,
+    METHOD,
+    RESULTS,
+    SPACE,
+    STEPS,
+    WATCH,
+    AppState,
+)
+from tuneviz.widgets.state.draft import DEMO
+from tuneviz.widgets.state.live_study import LiveStudy, study_id
 
 if TYPE_CHECKING:
     from tuneviz.widgets.dashboard.dashboard import Dashboard
 
-DATA, SPACE, METHOD, WATCH, COMPARE, RESULTS = STEPS = (
-    "Data",
-    "Search space",
-    "Method",
-    "Watch",
-    "Compare",
-    "Results",
-)
 _FORMS = {DATA: DataStep, SPACE: SpaceStep, METHOD: MethodStep}
 
 
-def explore(data: Any = None, folder: str | os.PathLike[str] = "studies") -> "App":
+def explore(data: Any = None, folder: str | os.PathLike[str] | None = None) -> "App":
     """Build a search without code, watch it live, and steer it.
 
+    The same call in the same notebook brings back its draft and its study, even after a restart.
+
     Args:
-        data: Anything that `read_bars` takes, or an `Experiment` to start from.
-        folder: Each study gets a new folder inside this one.
+        data: Anything that `read_bars` takes; or an `Experiment`, a YAML file, a `Study` or a
+            study's folder to start from.
+        folder: Each study gets a new folder inside this one. By default it is `studies`, or the
+            folder that holds the given study.
 
     Example: `tv.explore("EURUSD.csv")`
     """
-    if not isinstance(data, Experiment):
-        data = Experiment(**DEMO) if data is None else Experiment(data)
-    return App(data, Path(folder).expanduser())
+    path = data.folder if isinstance(data, Study) else None
+    if isinstance(data, str | os.PathLike):
+        path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path's raises for an unknown user)
+    source: Experiment | Path
+    usual = Path("studies")
+    if path and os.path.isfile(path / DATABASE):  # noqa: PTH113 (Path's raises for a long name)
+        source, call = path.resolve(), f"study {study_id(path)}"
+        usual = from_here(Study.open(source).root.folder.parent)
+    elif path and path.suffix.lower() in (".yaml", ".yml"):
+        source, call = path, _spelled(Experiment.load(path))
+    elif data is None:
+        source, call = Experiment(**DEMO), "demo"
+    else:
+        source = data if isinstance(data, Experiment) else Experiment(data)
+        call = _spelled(source)
+    return App(AppState(source, usual if folder is None else Path(folder).expanduser(), call))
 
 
-def dashboard_with_builder(study: Study) -> "Dashboard":
-    """Return a study's own dashboard, below which searching again opens the app."""
-    from tuneviz.widgets.dashboard.dashboard import Dashboard
+def dashboard_with_builder(study: Study) -> "App":
+    return explore(study)
 
-    def open_builder(experiment: Experiment, settings: dict[str, Any]) -> None:
-        app = App(experiment, study.folder.parent)
-        app.search_again(experiment, settings)
-        replace_children(dashboard.footer, app)
 
-    dashboard = Dashboard(study, open_builder)
-    return dashboard
+def _spelled(experiment: Experiment) -> str:
+    data = experiment.data
+    table = (data.shape, data.iloc[:1].to_csv()) if isinstance(data, pd.DataFrame) else ""
+    return f"{experiment_source(experiment)}{table}"
 
 
 class App(Page):
-    """Each step is built when it is first opened, so that the app appears at once."""
+    """A view of one `AppState`. Each step is built when it is first opened."""
 
-    def __init__(self, experiment: Experiment, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, state: AppState) -> None:
+        self.state = state
         self.dashboard: Dashboard | None = None
-        self._draft = Draft(experiment)
+        self._live: LiveStudy | None = None
+        self._was_running = False
         self._steps: dict[str, Any] = {}
-        self._results_of: tuple[Path, int] | None = None
-        self._holders = {name: column() for name in STEPS}
-        self._tabs = parts.tabs(self._holders, "tv-steps")
+        self._code_card: CodeCard | None = None
+        self._holders = {name: column(classes="tv-hidden") for name in STEPS}
+        self._forms = row(classes="tv-split")
+        self._tabs = parts.tabs({name: column() for name in STEPS}, "tv-steps")
         self._plan, self._problem = make(ipywidgets.HTML, "tv-plan tv-grow"), Note()
         self._start = button("Start", self._press_start, "tv-primary tv-start")
-        self._code = make(ipywidgets.HTML, "tv-code")
-        export = ExportControl(lambda path: self.experiment.export(path), EXPERIMENT_FORMATS)
-        self._code_card = card(
-            "The same in Python", self._code, export, classes="tv-side tv-sticky"
+        self._notice, self._study_bar = Note(classes="tv-grow"), column()
+        self._bring_back = button("Bring back my draft", self._press_bring_back)
+        self._notice_row = row(
+            self._notice,
+            self._bring_back,
+            button("Dismiss", state.dismiss_notice),
+            classes="tv-panel",
         )
-        self._top = row(self._plan, self._start, classes="tv-top")
-        super().__init__([self._top, self._problem, self._tabs])
-        self._draft.listeners.append(self._sync)
-        self._tabs.observe(lambda _: self._show_step(), "selected_index")
-        self.observe(lambda _: self._warm_up(), "on_screen")
-        self._sync()
+        header = column(
+            row(self._plan, self._start, classes="tv-top"),
+            *(self._problem, self._tabs, self._study_bar),
+            classes="tv-header",
+        )
+        others = [holder for name, holder in self._holders.items() if name not in _FORMS]
+        super().__init__([header, self._notice_row, self._forms, *others])
+        state.listeners.append(self._show_state)
+        state.draft.listeners.append(self._show_draft)
+        state.on_idle.append(self._look_at_disk)
+        self._show_state()
+        self._tabs.observe(
+            lambda _: state.go_to(STEPS[self._tabs.selected_index or 0]), "selected_index"
+        )
+        self.observe(lambda _: self._follow(), "on_screen")
+        self.answer_while_busy(self._tabs, self._study_bar)
 
     @property
     def experiment(self) -> Experiment:
         """What the forms describe. Setting it fills them in."""
-        if self._draft.experiment is None:
-            raise TunevizError("\n".join(dict.fromkeys(self._draft.problems.values())))
-        return self._draft.experiment
+        self.state.draft.follow_files()
+        return self.state.experiment()
 
     @experiment.setter
     def experiment(self, experiment: Experiment) -> None:
         if not isinstance(experiment, Experiment):
             raise TunevizError(f"`experiment` must be a tv.Experiment, not {experiment!r}.")
-        self._draft.load(experiment)
+        self.state.replace_draft(experiment)
 
     @property
     def study(self) -> Study | None:
-        """The study on the dashboard."""
-        return self.dashboard and self.dashboard.study
+        """The study under Watch and Results."""
+        self.state.refresh()
+        return self.state.live.study if self.state.live else None
+
+    @property
+    def folder(self) -> Path:
+        """Where new studies go."""
+        return self.state.draft.folder
 
     @property
     def step(self) -> str:
-        return STEPS[self._tabs.selected_index or 0]
+        return self.state.step
 
     @step.setter
     def step(self, name: str) -> None:
-        self._tabs.selected_index = STEPS.index(name)
+        if name not in STEPS:
+            raise TunevizError(f"The steps are {', '.join(STEPS)}, not {name!r}.")
+        self.state.go_to(name)
 
     def start(self) -> Study:
         """Start the experiment in a new folder, and watch it."""
-        experiment = self.experiment
-        study = experiment.start(self._next_folder(experiment), **self._draft.resources())
-        self.watch(study)
-        return study
+        self.state.draft.follow_files()
+        return self.state.start()
 
     def watch(self, study: Study) -> None:
-        from tuneviz.widgets.dashboard.dashboard import Dashboard
+        """Show the `study`, and fill the forms with its experiment."""
+        self.state.open(study.folder)
 
-        dashboard = Dashboard(study, self.search_again)
-        self.dashboard = dashboard
-        replace_children(self._holders[WATCH], dashboard)
-        traitlets.dlink((dashboard, "picture"), (self, "picture"))
-        dashboard.observe(lambda _: self._show_start(), "status")
-        self._show_plan()
-        self.step = WATCH
-
-    def search_again(self, experiment: Experiment, settings: dict[str, Any]) -> None:
-        """Fill the forms with the experiment and these settings, and show them."""
-        self._draft.load(experiment)
-        self._draft.set_settings(dict(experiment.settings) | settings)
-        self.step = SPACE
-
-    @property
-    def _is_running(self) -> bool:
-        return self.dashboard is not None and self.dashboard.status == "running"
+    def _follow(self) -> None:
+        self.state.follow(self, self.on_screen)
+        self._warm_up()
 
     def _press_start(self) -> None:
         # A second click may already be on its way.
-        if self._is_running:
+        if self.state.is_running:
             return
         self._start.disabled = True
         try:
             with self._problem.reporting():
-                self.start()
+                self.state.start()
         finally:
             self._show_start()
 
-    def _sync(self) -> None:
+    def _press_bring_back(self) -> None:
+        with self._problem.reporting():
+            self.state.bring_back_draft()
+
+    def _show_state(self) -> None:
+        state = self.state
+        if state.live is not self._live:
+            self._replace_study(state.live)
+        self._tabs.selected_index = STEPS.index(state.step)
+        self._notice.say(state.notice)
+        show_if(state.notice, self._notice_row)
+        show_if(state.set_aside, self._bring_back)
+        show_if(state.step in _FORMS, self._forms)
+        show_if(state.step in (WATCH, RESULTS), self._study_bar)
+        self._show_draft()
+        for name, holder in self._holders.items():
+            show_if(name == state.step, holder)
+
+    def _show_draft(self) -> None:
         self._problem.say("")
-        self._show_plan()
+        self._show_start()
+        self._plan.value = plan.draft_html(self.state.draft, is_next=self._live is not None)
         self._show_step()
         self._warm_up()
 
     def _show_start(self) -> None:
-        self._start.disabled = self._draft.experiment is None or self._is_running
-        idle_label = "Start" if self.study is None else "Start a new study"
-        self._start.description = "Running" if self._is_running else idle_label
+        self._was_running = is_running = self.state.is_running
+        self._start.disabled = self.state.draft.experiment is None or is_running
+        idle_label = "Start" if self._live is None else "Start a new study"
+        self._start.description = "Running" if is_running else idle_label
 
-    def _show_plan(self) -> None:
-        draft, experiment = self._draft, self._draft.experiment
-        self._show_start()
-        parts.set_class(self._code, "tv-stale", experiment is None)
-        if experiment is None:
-            self._plan.value = plan.problems_html(draft.problems.values())
-            return
-        resources, bars = draft.resources(), draft.bars() if draft.needs_bars else None
-        self._plan.value = plan.plan_html(experiment, resources, bars)
-        self._code.value = plan.code_html(experiment, resources, self._next_folder(experiment))
+    def _show_progress(self) -> None:
+        if self.state.is_running != self._was_running:
+            self._show_start()
+        if self.step == RESULTS:
+            self._show_step()
 
-    def _next_folder(self, experiment: Experiment) -> Path:
-        return unused_path(self.folder / plan.folder_name(experiment))
+    def _replace_study(self, live: LiveStudy | None) -> None:
+        self._live, self.dashboard, self.picture = live, None, ""
+        for name in WATCH, RESULTS:
+            self._steps.pop(name, None)
+            replace_children(self._holders[name])
+        replace_children(self._study_bar)
+        if live:
+            from tuneviz.widgets.dashboard.dashboard import Dashboard
+            from tuneviz.widgets.dashboard.study_bar import StudyBar
+
+            self.dashboard = Dashboard(self.state)
+            self._holders[WATCH].children = [self.dashboard]
+            self._study_bar.children = [StudyBar(self.state)]
+            traitlets.dlink((self.dashboard, "picture"), (self, "picture"))
+            live.listeners.append(self._show_progress)
+            self.answer_while_busy(self._tabs, self._study_bar)
 
     def _show_step(self) -> None:
         name, holder = self.step, self._holders[self.step]
-        if name in (WATCH, RESULTS):
-            if self.study is None:
+        if name in (WATCH, RESULTS) and self._live is None:
+            if not holder.children:
                 text = f"Press Start, or open an earlier study under {COMPARE}."
-                replace_children(holder, Note(text, "tv-nothing"))
-            elif name == RESULTS:
-                self._show_results(self.study)
-        elif name in self._steps:
-            self._steps[name].sync()
-        else:
-            step = self._steps[name] = self._build_step(name)
+                holder.children = [Note(text, "tv-nothing")]
+        elif name != WATCH:
+            step = self._steps.get(name) or self._steps.setdefault(name, self._build_step(name))
             step.sync()
-            holder.children = [
-                row(step.add_class("tv-main"), self._code_card, classes="tv-split")
-                if name in _FORMS
-                else step
-            ]
+            holder.children = [step]
+        if name in _FORMS:
+            if self._code_card is None:
+                self._code_card = CodeCard(self.state)
+                forms = column(*(self._holders[each] for each in _FORMS), classes="tv-main")
+                self._forms.children = [forms, self._code_card]
+            self._code_card.sync()
 
     def _build_step(self, name: str) -> Any:
         if name in _FORMS:
-            return _FORMS[name](self._draft)
+            return _FORMS[name](self.state.draft)
         from tuneviz.widgets.builder.compare_step import CompareStep
-
-        return CompareStep(self.folder, self.watch)
-
-    def _show_results(self, study: Study) -> None:
         from tuneviz.widgets.builder.results import ResultsStep
 
-        state = study.folder, study.progress().segments_done
-        if state != self._results_of:
-            with self._problem.reporting():
-                replace_children(self._holders[RESULTS], ResultsStep(study))
-                self._results_of = state
+        return (CompareStep if name == COMPARE else ResultsStep)(self.state)
+
+    def _look_at_disk(self) -> None:
+        if self.step in (COMPARE, RESULTS):
+            self._show_step()
+        if self.step == DATA:
+            self._steps[DATA].list_files()
+        if self.step in _FORMS and self._code_card:
+            self._code_card.list_files()
 
     def _warm_up(self) -> None:
         """Have Ray and TensorFlow start while the person edits."""
-        if self.on_screen and self._draft.experiment and not self._is_running:
-            resources = self._draft.resources()
+        draft = self.state.draft
+        if (
+            self.on_screen
+            and self.step in _FORMS
+            and draft.experiment
+            and not self.state.is_running
+        ):
+            resources = draft.resources()
             if resources.keys() <= {"workers"}:
                 prewarm.warm_up(**resources)

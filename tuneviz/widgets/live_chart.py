@@ -36,6 +36,9 @@ class LiveChart(SubshellWidget):
     """Whether the browser keeps `picture` up to date."""
     picture = traitlets.Bytes()
     """The chart as a PNG file."""
+    clicked = traitlets.Dict()
+    """The row behind the mark that was last clicked."""
+    caption = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, source: "Callable[[], Figure] | None" = None, **traits: Any) -> None:
         super().__init__(**traits)
@@ -60,6 +63,7 @@ class LiveChart(SubshellWidget):
             if self._source is None or not self._viewers:
                 return
             figure = self._source()
+            self.caption = figure.caption
             if figure != self._drawn:
                 self._spec = figure.frame().to_json(validate=False, indent=None)
                 self._drawn, everything = figure, True
@@ -98,5 +102,7 @@ class LiveChart(SubshellWidget):
                 self.refresh(everything=True)
             case "rest":
                 self._viewers.discard(message["viewer"])
+            case "click":
+                self.clicked = message["row"] | {"click": self.clicked.get("click", 0) + 1}
             case "picture":
                 self.picture = bytes(buffers[0])

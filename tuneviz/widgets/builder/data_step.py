@@ -9,22 +9,21 @@ import ipywidgets
 from tuneviz.errors import TunevizError
 from tuneviz.market.reading import describe_bars
 from tuneviz.market.samples import SAMPLES
-from tuneviz.widgets.builder.draft import Draft
+from tuneviz.settings.env import Broker
 from tuneviz.widgets.builder.form import Form
+from tuneviz.widgets.builder.nearby_files import bar_files
+from tuneviz.widgets.builder.period_rows import PeriodRows
 from tuneviz.widgets.builder.upload import Upload
 from tuneviz.widgets.components.parts import Note, card, column, make, on_edit, plain, row, show_if
-from tuneviz.widgets.components.paths import nearby_bar_files
 from tuneviz.widgets.live_chart import LiveChart
+from tuneviz.widgets.state.draft import Draft
 
 if TYPE_CHECKING:
     from tuneviz.views.figure import Figure
 
 _GIVEN = "The data passed from Python"
-_STARTS = {
-    "train_start": "Training starts",
-    "validation_start": "Validation starts",
-    "test_start": "Test starts",
-}
+ON_DATA_STEP = ("env.commission", "env.spread")
+"""The settings that belong with the bars."""
 
 
 class DataStep(ipywidgets.Box):
@@ -32,7 +31,7 @@ class DataStep(ipywidgets.Box):
         self._draft, self._showing = draft, False
         self._given: Any = None
         self._described: tuple[Any, str] = None, ""
-        self._files = nearby_bar_files()
+        self._files = bar_files()
         self._source = make(ipywidgets.Dropdown, "tv-wide", description="Bars")
         self._path = make(
             ipywidgets.Text,
@@ -45,63 +44,70 @@ class DataStep(ipywidgets.Box):
         self._more = make(ipywidgets.Checkbox, description="Options for reading", indent=False)
         self._options = Form(draft)
         self._chart = LiveChart(self._figure)
-        self._sliders = {
-            f"evaluation.{name}": make(
-                ipywidgets.FloatSlider,
-                description=label,
-                max=1,
-                step=0.01,
-                readout_format=".0%",
-                continuous_update=False,
-            )
-            for name, label in _STARTS.items()
-        }
+        self._periods = PeriodRows(draft)
+        self._costs, self._costs_note = Form(draft, is_brief=True), Note()
         self._split = card(
             "Periods",
             self._chart,
-            row(*self._sliders.values(), classes="tv-sliders"),
-            hint="Agents learn on the first and compete on the second; the third judges.",
+            self._periods,
+            hint="Agents learn, then compete, and then the test judges.",
         )
         upload = Upload(self._use_upload, self._upload_note)
         source = card(
-            "Price data",
+            "Prices and costs",
             row(self._source, self._path, upload),
             self._upload_note,
             self._summary,
             column(self._more, self._options),
+            column(self._costs, self._costs_note, classes="tv-costs"),
         )
         super().__init__([source, self._split], **plain(ipywidgets.Box, "tv-column"))
         on_edit(self._source, lambda: self._choose(self._source.value))
         on_edit(self._path, lambda: self._choose(self._path.value.strip()))
         on_edit(self._more, self.sync)
-        for name in self._sliders:
-            self._link_slider(name)
 
     def sync(self) -> None:
         draft, self._showing = self._draft, True
         try:
             self._show_source()
-            for name, slider in self._sliders.items():
-                if draft.needs_bars and ("settings", name) not in draft.problems:
-                    slider.value = draft.get("settings", name)
         finally:
             self._showing = False
         self._options.show(
-            "reading", lambda name, _: self._more.value or name in draft.values["reading"]
+            "reading",
+            lambda name, _: (
+                self._more.value
+                or name in draft.values["reading"]
+                or ("reading", name) in draft.problems
+            ),
         )
-        problems = [
-            text
-            for (section, name), text in draft.problems.items()
-            if section == "data" or name in self._sliders
-        ]
+        self._costs.show(
+            "settings",
+            lambda name, _: (
+                name in ON_DATA_STEP and draft.needs_bars and not draft.is_searched(name)
+            ),
+        )
+        self._costs_note.say(self._costs_text())
+        if draft.needs_bars:
+            self._periods.sync()
         description = self._description()
-        if problems:
-            self._summary.warn("\n".join(problems))
+        if problem := draft.problem("data"):
+            self._summary.warn(problem)
         else:
             self._summary.say(description or "This problem needs no bars.")
         show_if(description, self._split)
         if description:
             self._chart.refresh()
+
+    def list_files(self) -> None:
+        if (files := bar_files()) != self._files:
+            self._files = files
+            self.sync()
+
+    def _costs_text(self) -> str:
+        if not (self._draft.experiment and self._draft.needs_bars):
+            return ""
+        evaluation = self._draft.experiment.at_usual_costs(self._draft.bars()).space.evaluation()
+        return f"Scored at {evaluation.overlay(Broker()).costs}. Type yours as 0.02% or 2 bp."
 
     def _description(self) -> str:
         try:
@@ -133,15 +139,7 @@ class DataStep(ipywidgets.Box):
             self._draft.set_data(self._given if name == _GIVEN else name)
 
     def _use_upload(self, path: Path) -> None:
-        self._files.append(str(path))
         self._choose(str(path))
-
-    def _link_slider(self, name: str) -> None:
-        def store() -> None:
-            if not self._showing:
-                self._draft.set("settings", name, round(self._sliders[name].value, 4))
-
-        on_edit(self._sliders[name], store)
 
     def _figure(self) -> "Figure":
         # Altair takes a second to import, which the rest of the page need not wait for.

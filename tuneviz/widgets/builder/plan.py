@@ -1,9 +1,7 @@
 """An experiment as the builder sums it up: in a line, and as code."""
 
 import html
-import os
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +11,10 @@ from tuneviz.api import Experiment
 from tuneviz.settings.env import Broker
 from tuneviz.study.process.machine import default_workers
 from tuneviz.study.spec.source import experiment_source, literal
-from tuneviz.views.wording import count_text, counted, duration_text
+from tuneviz.views.wording import count_text, counted, duration_text, subject_text
 from tuneviz.widgets.builder.estimate import estimate
 from tuneviz.widgets.components.parts import as_html
+from tuneviz.widgets.state.draft import Draft
 
 
 def plan_html(
@@ -24,6 +23,11 @@ def plan_html(
     workers = resources.get("workers") or default_workers()
     cost = estimate(experiment, workers, 0 if bars is None else len(bars))
     details = [counted(cost.n_trials, "trial")]
+    evaluation = experiment.space.evaluation()
+    if evaluation.folds * evaluation.seeds > 1:
+        details[0] += (
+            f" of {counted(evaluation.folds, 'fold')} and {counted(evaluation.seeds, 'seed')}"
+        )
     if experiment.problem.learns:
         details.append(f"{count_text(cost.steps)} steps")
     if cost.seconds and cost.disk_bytes:
@@ -38,13 +42,18 @@ def plan_html(
             f'<small class="tv-alarm">{as_html(c)}</small>' for c in problem.cautions()
         )
     searched = counted(len(experiment.space.searched), "setting")
-    title = f"{type(experiment.method).__name__} over {searched} on {_subject(experiment)}"
+    title = f"{type(experiment.method).__name__} over {searched} on {subject_text(experiment)}"
     return f"<b>{html.escape(title)}</b><small>{' · '.join(details)}</small>{cautions}"
 
 
-def problems_html(problems: Iterable[str]) -> str:
-    text = as_html(" ".join(dict.fromkeys(problems)))
-    return f'<b>Not ready to start</b><small class="tv-alarm" role="alert">{text}</small>'
+def draft_html(draft: Draft, *, is_next: bool) -> str:
+    """`is_next` sets it apart from a study that is already on the page."""
+    lead = "<span>Next study:</span> " if is_next else ""
+    if draft.experiment:
+        bars = draft.bars() if draft.needs_bars else None
+        return lead + plan_html(draft.experiment, draft.resources(), bars)
+    text = as_html(" ".join(dict.fromkeys(draft.problem(*key) for key in draft.problems)))
+    return f'{lead}<b>Not ready to start</b><small class="tv-alarm" role="alert">{text}</small>'
 
 
 def code_html(experiment: Experiment, resources: Mapping[str, Any], folder: Path) -> str:
@@ -54,20 +63,3 @@ def code_html(experiment: Experiment, resources: Mapping[str, Any], folder: Path
         f"study = experiment.start({', '.join(arguments)})"
     )
     return f'<pre tabindex="0" aria-label="Python code">{html.escape(code)}</pre>'
-
-
-def folder_name(experiment: Experiment) -> str:
-    words = re.findall(r"\w+", _subject(experiment).partition(".")[0])
-    name = "-".join(word for word in words if word not in ("the", "your", "sample"))
-    return f"{name[:40] or 'study'}-{experiment.method.kind}"
-
-
-def _subject(experiment: Experiment) -> str:
-    if not experiment.problem.needs_bars:
-        return experiment.problem.subject
-    if not isinstance(experiment.data, str | os.PathLike):
-        return "your bars"
-    name = os.fspath(experiment.data)
-    if name.startswith("sample:"):
-        return f"the {name.removeprefix('sample:')} sample"
-    return Path(name).name

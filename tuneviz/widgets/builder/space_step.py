@@ -4,10 +4,11 @@ from functools import partial
 
 import ipywidgets
 
+from tuneviz.settings.evaluation import STARTS
 from tuneviz.settings.fields import Field
 from tuneviz.settings.presets import PRESETS
 from tuneviz.settings.schema import AGENT
-from tuneviz.widgets.builder.draft import Draft
+from tuneviz.widgets.builder.data_step import ON_DATA_STEP
 from tuneviz.widgets.builder.form import Form
 from tuneviz.widgets.components.parts import (
     Note,
@@ -20,6 +21,7 @@ from tuneviz.widgets.components.parts import (
     set_class,
     show_if,
 )
+from tuneviz.widgets.state.draft import Draft
 
 _GROUPS = {
     "": ("Your settings", ""),
@@ -28,6 +30,7 @@ _GROUPS = {
     "env": ("Environment", "The problem, as the agent meets it in training"),
     "evaluation": ("Score", "The same for every trial"),
 }
+_STEADIER = "evaluation.folds", "evaluation.seeds", "evaluation.max_drawdown"
 
 
 class SpaceStep(ipywidgets.Box):
@@ -43,7 +46,7 @@ class SpaceStep(ipywidgets.Box):
             placeholder="a name, or a word of its help",
         )
         self._all = make(ipywidgets.Checkbox, description="Show all settings", indent=False)
-        self._none_found = Note()
+        self._note, self._problem = Note(), Note()
         self._forms = {group: Form(draft) for group in _GROUPS}
         self._cards = {
             group: card(title, self._forms[group], hint=hint)
@@ -54,7 +57,8 @@ class SpaceStep(ipywidgets.Box):
             "What to search",
             self._preset_row,
             row(self._filter, self._all),
-            self._none_found,
+            self._note,
+            self._problem,
             hint="Give any setting a range or choices.",
         )
         super().__init__([top, *self._cards.values()], **plain(ipywidgets.Box, "tv-column"))
@@ -66,10 +70,12 @@ class SpaceStep(ipywidgets.Box):
             form.show("settings", partial(self._is_shown, group))
             show_if(form.children, self._cards[group])
         is_empty = not any(form.children for form in self._forms.values())
-        self._none_found.say("No setting matches." if is_empty else "")
+        self._note.say("No setting matches." if is_empty else "")
+        self._problem.warn(self._draft.problem("settings"))
         show_if(self._draft.schema is AGENT, self._preset_row)
         for name, chip in self._presets.items():
-            set_class(chip, "tv-chosen", self._draft.settings() == self._with_preset(name))
+            is_chosen = self._draft.values["settings"] == self._draft.with_preset(name)
+            set_class(chip, "tv-chosen", is_chosen)
 
     def _is_shown(self, group: str, name: str, field: Field) -> bool:
         draft, prefix = self._draft, name.partition(".")[0]
@@ -77,25 +83,19 @@ class SpaceStep(ipywidgets.Box):
             return False
         if ("settings", name) in draft.problems:
             return True
+        if name == "evaluation.holdout":  # Only a refit turns it off.
+            return name in draft.values["settings"]
         if words := self._filter.value.lower().split():
             return all(word in f"{name} {field.label} {field.help}".lower() for word in words)
-        return self._all.value or field.common or name in draft.values["settings"]
-
-    def _with_preset(self, name: str) -> dict[str, object]:
-        """A preset changes the search, but not the problem, its costs or how it is scored."""
-        draft, kind = self._draft, self._draft.values["settings"].get("env.kind")
-        of_presets = {each for preset in PRESETS.values() for each in preset}
-        kept = {
-            each: value
-            for each, value in draft.settings().items()
-            if each.startswith(("env.", "evaluation.")) and each not in of_presets
-        }
-        fitting = {
-            n: v
-            for n, v in PRESETS[name].items()
-            if AGENT.applies(n, PRESETS[name] | {"env.kind": kind})
-        }
-        return fitting | kept
+        if name in (*ON_DATA_STEP, *STARTS) and draft.needs_bars:
+            return self._all.value or draft.is_searched(name)
+        if name in _STEADIER and draft.needs_bars:
+            return True
+        is_given = name in draft.values["settings"] or ("settings", name) in draft.entries
+        return self._all.value or field.common or is_given
 
     def _apply(self, name: str) -> None:
-        self._draft.set_settings(self._with_preset(name))
+        draft = self._draft
+        draft.set_settings(draft.with_preset(name))
+        typed = ", ".join(draft.field("settings", each).label for each in draft.typed_settings())
+        self._note.say(typed and f"What you typed stays: {typed}. Empty a field to let it go.")

@@ -1,5 +1,8 @@
 """Saving an experiment or a study as a file."""
 
+import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -38,4 +41,17 @@ class ExportControl(ipywidgets.Box):
         with self._note.reporting():
             path = unused_path(Path(self._format.value))
             self._export(path, **{"winner": True} if self._format.value == WINNER_SCRIPT else {})
-            self._note.say(f"Saved `{path}`.")
+            self._note.offer(path, "Saved", _how_to_run(path))
+
+
+def _how_to_run(path: Path) -> str:
+    # The README's install leaves its Python off the terminal's path.
+    start = {
+        ".py": [sys.executable],
+        ".yaml": [str(Path(sys.executable).with_name("tuneviz")), "run"],
+    }
+    if path.suffix not in start:
+        return ""
+    words = [*start[path.suffix], str(path), f"studies/{path.stem}"]
+    command = subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    return f"Run it from a terminal in the notebook's folder: `{command}`"

@@ -51,12 +51,13 @@ class Page(ipywidgets.VBox):
         super().__init__([self._presence, *children], _dom_classes=["tv-page"])
         traitlets.dlink((self._presence, "viewers"), (self, "on_screen"), bool)
 
-    def answer_while_busy(self) -> None:
-        """Let the controls that are now on the page work while a cell runs."""
+    def answer_while_busy(self, *roots: ipywidgets.Widget) -> None:
+        """Let the controls that are now in these boxes work while a cell runs."""
         passive = ipywidgets.HTML | SubshellWidget
         self._presence.register(
             widget
-            for widget in walk(self)
+            for root in roots
+            for widget in walk(root)
             if isinstance(widget, ipywidgets.Tab)
             or not isinstance(widget, passive | ipywidgets.Box)
         )

@@ -4,12 +4,14 @@ import html
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import ipywidgets
 from ipywidgets import Widget
 
 from tuneviz.errors import TunevizError
+from tuneviz.widgets.components.paths import from_here
 
 W = TypeVar("W", bound=ipywidgets.DOMWidget)
 
@@ -54,6 +56,13 @@ class Note(ipywidgets.HTML):
 
     def say(self, text: str) -> None:
         self.value = text and f'<p role="status">{as_html(text)}</p>'
+
+    def offer(self, file: Path, before: str, after: str = "") -> None:
+        """Say something about a file, with a link to it if Jupyter can serve it."""
+        name = html.escape(str(near := from_here(file.absolute())))
+        link = f'<a href="#" data-tv-file="{name}">{name}</a>'
+        shown = f"<code>{name}</code>" if near.is_absolute() or file.is_dir() else link
+        self.value = f'<p role="status">{as_html(before)} {shown}. {as_html(after)}</p>'
 
     def warn(self, text: str) -> None:
         self.value = text and f'<p role="alert" class="tv-problem">{as_html(text)}</p>'
@@ -114,6 +123,10 @@ def set_class(widget: ipywidgets.DOMWidget, name: str, wanted: bool) -> None:
 def show_if(wanted: object, *widgets: ipywidgets.DOMWidget) -> None:
     for widget in widgets:
         set_class(widget, "tv-hidden", not wanted)
+
+
+def is_shown(widget: ipywidgets.DOMWidget) -> bool:
+    return "tv-hidden" not in widget._dom_classes
 
 
 def walk(widget: Widget) -> Iterator[Widget]:

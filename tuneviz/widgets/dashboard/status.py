@@ -3,32 +3,41 @@
 from collections import Counter
 from html import escape
 
-from tuneviz.api import Experiment
+from tuneviz.api import Experiment, Study
 from tuneviz.study.process.progress import Progress
-from tuneviz.views.wording import count_text, duration_text, score_text
+from tuneviz.views.history import History
+from tuneviz.views.wording import count_text, duration_text, score_text, subject_text
 
 _UNKNOWN = "\N{EN DASH}"
 
 
-def title_html(name: str, about: str, progress: Progress) -> str:
-    state = f"tv-state tv-{escape(progress.status)}"
+def state_html(progress: Progress) -> str:
+    classes = f"tv-state tv-{escape(progress.status)}"
+    return f'<span role="status" class="{classes}">{escape(progress.phase)}</span>'
+
+
+def title_html(study: Study, progress: Progress) -> str:
+    method = repr(study.experiment.method).removesuffix("()")
+    about = f"{method} on {subject_text(study.experiment)}"
     return (
-        f'<span role="heading" aria-level="2">{escape(name)}</span> '
-        f'<span role="status" class="{state}">{escape(progress.phase)}</span> '
-        f"<small>{escape(about)}</small>"
+        f'<span role="heading" aria-level="2">{escape(study.folder.name)}</span> '
+        f"{state_html(progress)} <small>{escape(about)}</small>"
     )
 
 
-def figures_html(progress: Progress, best_trial: int | None, experiment: Experiment) -> str:
+def figures_html(progress: Progress, history: History, experiment: Experiment) -> str:
     # A strategy does not train, and each of its backtests is booked as one trial's steps.
     unit, size = (
         ("Steps", 1) if experiment.problem.learns else ("Backtests", experiment.trial_steps)
     )
     best, speed = progress.best_score, progress.steps_per_second / size
     workers = Counter(progress.devices).items()
+    n_ruled_out = int(history.nodes.ruled_out.sum())
+    outcomes = f"{progress.segments_failed or 'none'} failed"
+    outcomes += f", {n_ruled_out:,} ruled out" if n_ruled_out else ""
     tiles = [
         (
-            "Best score" + ("" if best_trial is None else f", trial {best_trial}"),
+            "Best score" + (f", trial {history.leader.trial}" if history.leader else ""),
             _UNKNOWN if best is None else score_text(best),
             experiment.problem.score_label,
         ),
@@ -43,7 +52,7 @@ def figures_html(progress: Progress, best_trial: int | None, experiment: Experim
             ", ".join(f"{count} \N{MULTIPLICATION SIGN} {device}" for device, count in workers),
         ),
         _time_tile(progress),
-        ("Results", f"{progress.segments_done:,}", f"{progress.segments_failed or 'none'} failed"),
+        ("Results", f"{progress.segments_done:,}", outcomes),
     ]
     cells = "".join(
         f"<p><small>{escape(name)}</small><b>{value}</b><small>{escape(detail)}</small></p>"

@@ -28,7 +28,8 @@ function loadVega(model) {
 
 function fitted(spec, width) {
   if (spec.concat) {
-    const columns = Math.max(1, Math.min(spec.concat.length, Math.floor(width / PANEL_WIDTH)));
+    const most = Math.min(spec.concat.length, spec.columns);
+    const columns = Math.max(1, Math.min(most, Math.floor(width / PANEL_WIDTH)));
     const each = Math.floor(width / columns) - PANEL_MARGINS;
     const concat = spec.concat.map((panel) => ({ ...panel, width: each }));
     return { ...spec, columns, concat, autosize: { type: "pad", resize: true } };
@@ -121,11 +122,15 @@ class Chart {
 
   listenForPicks(view) {
     let start;
-    view.addEventListener("pointerdown", (event) => (start = event));
-    view.addEventListener("click", (event, item) => {
-      if (Math.hypot(event.clientX - start?.clientX, event.clientY - start?.clientY) > 4) return;
-      this.model.set("trial", item?.datum?.trial ?? null);
+    // New rows can move or replace the mark between the press and the release.
+    view.addEventListener("pointerdown", (event, item) => (start = { event, datum: item?.datum }));
+    view.addEventListener("pointerup", ({ clientX, clientY }) => {
+      const { event, datum } = start ?? {};
+      start = null;
+      if (event?.button !== 0 || Math.hypot(clientX - event.clientX, clientY - event.clientY) > 4) return;
+      this.model.set("trial", datum?.trial ?? null);
       this.model.save_changes();
+      if (datum?.rowKey) tell(this.model, { kind: "click", row: { ...datum } });
     });
   }
 
@@ -183,6 +188,10 @@ class Chart {
 
 async function render({ model, el, signal }) {
   const holder = el.appendChild(document.createElement("div"));
+  const caption = el.appendChild(document.createElement("small"));
+  const showCaption = () => (caption.textContent = model.get("caption"));
+  model.on("change:caption", showCaption);
+  showCaption();
   el.classList.add("tv-chart");
   followHiding(model, el);
   const chart = new Chart(model, holder);

@@ -6,7 +6,11 @@ function add(parent, tag, text = "") {
   return child;
 }
 
-function render({ model, el }) {
+function isSelecting(row) {
+  return !getSelection().isCollapsed && row.contains(getSelection().anchorNode);
+}
+
+function render({ model, el, signal }) {
   answerWhileBusy(model);
   followHiding(model, el);
   el.classList.add("tv-table");
@@ -15,7 +19,19 @@ function render({ model, el }) {
     model.save_changes();
   };
 
+  // A row that is replaced between the press and the release would never get its click.
+  let isHeld = false;
+  el.addEventListener("pointerdown", () => (isHeld = true));
+  for (const name of ["pointerup", "pointercancel"]) {
+    const release = () => isHeld && setTimeout(() => ((isHeld = false), draw()));
+    addEventListener(name, release, { signal });
+  }
+
+  let drawn;
   function draw() {
+    const wanted = JSON.stringify([model.get("contents"), model.get("trial")]);
+    if (isHeld || wanted === drawn) return;
+    drawn = wanted;
     const { columns, rows, empty } = model.get("contents");
     const focused = [...el.querySelectorAll("button")].indexOf(document.activeElement);
     if (!rows?.length) {
@@ -35,7 +51,8 @@ function render({ model, el }) {
         button.style.setProperty("--tv-trial", colour);
         button.ariaLabel = `Select trial ${trial}`;
         button.ariaPressed = trial === model.get("trial");
-        row.onclick = () => getSelection().isCollapsed && pick(trial);
+        row.onclick = (event) => event.detail < 2 && !isSelecting(row) && pick(trial);
+        row.title = cells.join("\n");
       }
       cells.forEach((cell) => add(row, "td", cell));
     }

@@ -1,0 +1,82 @@
+"""The selected trial at work on the validation period."""
+
+import sys
+import threading
+
+import ipywidgets
+
+from tuneviz.api import Study
+from tuneviz.search.events import SegmentId
+from tuneviz.study.process.machine import WORKER_BYTES, free_bytes
+from tuneviz.views import behaviour
+from tuneviz.widgets.components.parts import Note, button, column, make, plain, row, show_if
+from tuneviz.widgets.live_chart import LiveChart
+
+
+class BehaviourCard(ipywidgets.Box):
+    """It trades on a thread of its own, so that the rest of the page goes on answering."""
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._note = study, Note()
+        self._lock = threading.Lock()
+        self._wanted: SegmentId | None = None
+        self._shown: SegmentId | None = None
+        self.worker: threading.Thread | None = None
+        self._title = make(ipywidgets.HTML, "tv-heading")
+        self._anyway = button("Trade it here", self._start, "tv-hidden")
+        self._equity = make(LiveChart, "tv-side tv-trial-equity")
+        self._positions = make(LiveChart, "tv-side tv-positions")
+        self._charts = row(self._equity, self._positions, classes="tv-split tv-hidden")
+        super().__init__(
+            [self._title, column(row(self._note, self._anyway), self._charts)],
+            **plain(ipywidgets.Box, "tv-column tv-card tv-behaviour tv-hidden"),
+        )
+
+    def show(self, best: SegmentId | None) -> None:
+        """Show the trial whose `best` segment this is, or nothing."""
+        before, self._wanted = self._wanted, best
+        show_if(best, self)
+        if not best or best == before:
+            return
+        if not before or before.trial != best.trial:
+            self._shown = None
+            self._title.value = (
+                f'<span role="heading" aria-level="3">What trial {best.trial} does</span> '
+                "<small>on the validation period, with the weights of its best score</small>"
+            )
+            self._note.say("Trading the validation period…")
+            show_if(False, self._charts)
+        needs_library = self._study.experiment.problem.uses_tensorflow
+        if needs_library and "tensorflow" not in sys.modules and free_bytes() < WORKER_BYTES:
+            self._note.say("This loads TensorFlow into the kernel, and memory is short.")
+            show_if(True, self._anyway)
+        else:
+            self._start()
+
+    def _start(self) -> None:
+        show_if(False, self._anyway)
+        with self._lock:
+            if self.worker is None:
+                self.worker = threading.Thread(target=self._work, name="tuneviz trial", daemon=True)
+                self.worker.start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if (wanted := self._wanted) in (None, self._shown) or not self.comm:
+                    self.worker = None
+                    return
+                self._shown = wanted
+            assert wanted
+            try:
+                run = self._study.backtest(wanted.trial)
+                figures = behaviour.equity_beside_holding(run), behaviour.positions(run)
+            except Exception as error:
+                if self._wanted == wanted:
+                    self._note.warn(str(error))
+                continue
+            if self._wanted and self._wanted.trial == wanted.trial:
+                self._equity.show(figures[0])
+                self._positions.show(figures[1])
+                self._note.say(repr(run))
+                show_if(True, self._charts)
