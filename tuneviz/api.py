@@ -338,6 +338,6 @@ class Study(StudyController):
         return Charts(self)
 
     def _ipython_display_(self) -> None:
-        from tuneviz.widgets.app import dashboard_with_builder
+        from tuneviz.widgets.app import explore
 
-        dashboard_with_builder(self)._ipython_display_()
+        explore(self)._ipython_display_()
