@@ -10,7 +10,7 @@ from tuneviz.settings.presets import PRESETS
 from tuneviz.settings.schema import AGENT
 from tuneviz.widgets.components.entry import Entry
 from tuneviz.widgets.components.typed_text import parse, parse_choices
-from tuneviz.widgets.state.draft import Budget
+from tuneviz.widgets.state.sections import Budget
 
 FIELDS = AGENT.fields | fields_of(Budget) | {"own": Field(label="own", help="")}
 

@@ -67,5 +67,5 @@ def _draw(title: str) -> alt.LayerChart:
         width=WIDTH,
         height=260,
         title=title,
-        description="The price, shaded green while long and red while short; darker is larger.",
+        description="The price, shaded green while long and red while short; stronger is larger.",
     )

@@ -17,7 +17,7 @@ from tuneviz.views.figure import (
     zoom,
 )
 from tuneviz.views.history import MAX_POINTS, PRUNED, RULED_OUT, STOPPED, History, sampled
-from tuneviz.views.theme import BLUE, GOLD, GREY, ORANGE, RED, VIOLET, WIDTH
+from tuneviz.views.theme import GOLD, GREY, ORANGE, RED, SKY, VIOLET, WIDTH
 from tuneviz.views.wording import counted, score_text
 
 METRIC_TITLES = {
@@ -148,7 +148,7 @@ def _references(history: History | None) -> pd.DataFrame:
 
 def _caption(history: History, is_band: bool) -> str:
     if is_band:
-        parts = ["The band holds every trial, and its darker part the middle half."]
+        parts = ["The band holds every trial, and its core the middle half."]
     elif _along(history) == "steps":
         parts = ["Each line is a trial."]
         if history.nodes.copied.any():
@@ -179,7 +179,7 @@ def _draw(title: str, along: str) -> alt.LayerChart:
     copies = table("copies").encode(x, y(), colour)
     size = "clamp(3600 / length(data('points')), 8, 36)"
     value = alt.Tooltip("value:Q", title="Value", format=".4~g")
-    band = table("band").mark_area(color=BLUE, opacity=0.16)
+    band = table("band").mark_area(color=SKY, opacity=0.25)
     return alt.layer(
         *(
             [band.encode(x, y("low"), y2="high:Q"), band.encode(x, y("lower"), y2="upper:Q")]

@@ -91,6 +91,7 @@ def _draw(score_label: str, height: int) -> alt.LayerChart:
                     titleOrient="left",
                     titleLimit=500,
                     gradientThickness=8,
+                    gradientOpacity=1,
                 ),
             ),
             tooltip=[*about, alt.Tooltip("score:Q", title="Score", format=".4~g")],

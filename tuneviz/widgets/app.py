@@ -40,8 +40,8 @@ from tuneviz.widgets.state.app_state import (
     WATCH,
     AppState,
 )
-from tuneviz.widgets.state.draft import DEMO
 from tuneviz.widgets.state.live_study import LiveStudy, study_id
+from tuneviz.widgets.state.sections import DEMO
 
 if TYPE_CHECKING:
     from tuneviz.widgets.dashboard.dashboard import Dashboard

@@ -75,7 +75,7 @@ def spell(field: Field, value: Any) -> str:
         return value
     text = literal(value)
     # A fourth decimal settles that the point is no thousands mark.
-    return f"{text}0" if _THOUSANDS.fullmatch(text.lstrip("-")) else text
+    return f"{text}0" if _THOUSANDS.fullmatch(text.lstrip("-")) and _is_large(field) else text
 
 
 def spell_choices(field: Field, values: Sequence[Any]) -> str:
@@ -123,10 +123,15 @@ def _number(field: Field, text: str) -> Any:
     return _likelier(field, text, **readings)
 
 
+def _is_large(field: Field) -> bool:
+    """Whether its values are counts, or are usually in the thousands."""
+    is_count = not {float, Any} & set(field.types)
+    return is_count or (isinstance(field.default, int | float) and field.default >= 1000)
+
+
 def _likelier(field: Field, text: str, decimal: Any, thousands: Any) -> Any:
     """Choose between the readings of text such as 100.000 or 1,500."""
-    is_large = isinstance(field.default, int | float) and field.default >= 1000
-    if is_large or not {float, Any} & set(field.types):
+    if _is_large(field):
         return thousands
     if not field.low <= thousands <= field.high or ("." in text and decimal % 1):
         return decimal

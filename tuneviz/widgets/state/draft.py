@@ -1,6 +1,5 @@
 """What the forms hold: an experiment that may not be valid yet."""
 
-import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,12 +14,9 @@ from tuneviz.errors import TunevizError
 from tuneviz.problems import Problem, problem_class
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import METHODS
-from tuneviz.settings.distributions import Choice
 from tuneviz.settings.evaluation import STARTS
-from tuneviz.settings.fields import Field, fields_of, setting
+from tuneviz.settings.fields import Field, fields_of
 from tuneviz.settings.periods import Periods
-from tuneviz.settings.presets import IMPLIED, PRESETS, default_search
-from tuneviz.settings.reading import ReadingOptions
 from tuneviz.settings.resources import Resources
 from tuneviz.settings.space import SettingsError, Space
 from tuneviz.study.spec.file import AbsentCode
@@ -30,47 +26,14 @@ from tuneviz.widgets.components.search_modes import FIXED, options_of
 from tuneviz.widgets.state import checks
 from tuneviz.widgets.state.bar_source import BarSource
 from tuneviz.widgets.state.checks import Key, Problems
-
-_USUAL = attrs.fields(Experiment)
-
-DEMO: dict[str, Any] = {"data": "sample:trends", "steps": 122_880, "segment_steps": 5120}
-"""The sample is mostly learned within one usual segment, so shorter ones show the climb."""
-
-
-@attrs.frozen
-class Budget:
-    steps: int = setting(
-        _USUAL.steps.default, "Steps per trial", "How long each trial trains.", low=1
-    )
-    segment_steps: int = setting(
-        _USUAL.segment_steps.default, "Steps per segment",
-        "Training from one score to the next, and so between PBT's rounds.", low=1,
-    )  # fmt: skip
-    seed: int = setting(_USUAL.seed.default, "Seed", "The same seed gives the same study.", low=0)
-
-
-@attrs.frozen
-class Start:
-    start_from: str | None = setting(
-        None, "Start from",
-        "The folder of a study or a saved agent, whose weights the trials begin with.",
-    )  # fmt: skip
-
-
-GIVEN_AGENT = "The agent passed from Python"
-_CLASSES: dict[str, type] = {
-    "start": Start,
-    "reading": ReadingOptions,
-    "budget": Budget,
-    "resources": Resources,
-    **METHODS,
-}
+from tuneviz.widgets.state.given_settings import GivenSettings
+from tuneviz.widgets.state.sections import DEMO, GIVEN_AGENT, SECTIONS, Budget
 
 
 class Draft:
     """Values are kept by section, and checked after every change.
 
-    The sections are "settings", "reading", "budget", "resources" and each kind of method.
+    The sections are "settings" and those of `SECTIONS`.
     `experiment` is None while there are `problems`, which are keyed by section and name.
     """
 
@@ -80,7 +43,7 @@ class Draft:
         self.lock = threading.RLock()
         """Held for each change, since clicks and changed files arrive on different threads."""
         self.listeners: list[Callable[[], None]] = []
-        self.values: dict[str, dict[str, Any]] = {name: {} for name in ("settings", *_CLASSES)}
+        self.values: dict[str, dict[str, Any]] = {name: {} for name in ("settings", *SECTIONS)}
         self.entries: dict[Key, Entry] = {}
         """What was typed for some of the values."""
         self.experiment: Experiment | None = None
@@ -116,7 +79,7 @@ class Draft:
             self.data, self.method = experiment.data, experiment.method.kind
             self.entries = {key: e for key, e in self.entries.items() if key[0] == "resources"}
             self.values |= {
-                "settings": self._without_implied(experiment.settings),
+                "settings": self._given(experiment.settings).without_implied(),
                 "reading": dict(experiment.data_options),
                 "start": {"start_from": _source_of(experiment)} if experiment.start_from else {},
                 "budget": {name: getattr(experiment, name) for name in fields_of(Budget)},
@@ -145,30 +108,17 @@ class Draft:
 
     def set_settings(self, settings: dict[str, Any]) -> None:
         with self.changing():
-            self.values["settings"] = self._without_implied(settings)
+            self.values["settings"] = self._given(settings).without_implied()
 
     def with_preset(self, name: str) -> dict[str, Any]:
-        """Return the settings under a preset, which replaces the search but nothing typed.
-
-        Nor does it change the problem, its costs or how it is scored.
-        """
-        given, of_presets = self.values["settings"], set(itertools.chain(*PRESETS.values()))
-        kinds = PRESETS[name] | {"env.kind": given.get("env.kind")}
-        preset = {n: v for n, v in PRESETS[name].items() if self.schema.applies(n, kinds)}
-        typed = self.typed_settings()
-        kept = {
-            each: self.get("settings", each)
-            for each in [*given, *typed]
-            if each in typed
-            or (each.startswith(("env.", "evaluation.")) and each not in of_presets)
-        }
-        return self._without_implied(preset) | kept
+        typed = {each: self.get("settings", each) for each in self.typed_settings()}
+        return self._given().with_preset(name, typed)
 
     def set(self, section: str, name: str, value: Any) -> None:
-        """Store a value; a setting's default is left unsaid, so that the code stays short."""
+        """Store a value, or forget it if it is the default."""
         with self.changing(data=section == "reading"):
             if section == "settings":
-                self._set_setting(name, value)
+                self.values[section] = self._given().with_value(name, value, self.typed_settings())
             elif value == self.fields(section)[name].default:
                 self.values[section].pop(name, None)
             else:
@@ -228,42 +178,23 @@ class Draft:
         return implied.get(name, (field or self.field(section, name)).default)
 
     def fields(self, section: str) -> dict[str, Field]:
-        if section != "settings":
-            return fields_of(_CLASSES[section])
-        found: dict[str, Field] = {}
-        for kinds in self._kind_combinations():
-            found = self.schema.fields_in_use(kinds) | found
-        for name in self.settings():
-            if name not in found and (field := self.schema.field(name)):
-                found[name] = field
-        return found
+        return self._given().fields() if section == "settings" else fields_of(SECTIONS[section])
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that some chosen kind reads. The rest wait for theirs."""
-        given, combinations = self.values["settings"], self._kind_combinations()
-        read = {
-            name: value
-            for name, value in given.items()
-            if any(self.schema.applies(name, given | kinds) for kinds in combinations)
-        }
-        return self._completed(read)
+        return self._given().in_effect()
 
     def is_searched(self, name: str) -> bool:
         return self.entry("settings", name, self.field("settings", name)).mode != FIXED
 
     def options(self) -> list[str]:
         """Return the method's options that have an effect. The rest wait for theirs."""
-        kind, given, fields = (
-            METHODS[self.method],
-            self.values[self.method],
-            self.fields(self.method),
-        )
-        method = kind()
-        for name, value in given.items():
+        method = METHODS[self.method]()
+        for name, value in self.values[self.method].items():
             with suppress(TunevizError):  # which the check of that value will report
                 if not isinstance(value, Unreadable):
                     method = attrs.evolve(method, **{name: value})
-        return [name for name in fields if method.applies(name)]
+        return [name for name in self.fields(self.method) if method.applies(name)]
 
     def resources(self) -> dict[str, Any]:
         fields = fields_of(Resources)
@@ -301,55 +232,9 @@ class Draft:
             raise TunevizError("The periods cannot be read.")
         return Space(given, self.schema).evaluation().periods(self.bars())
 
-    def _set_setting(self, name: str, value: Any) -> None:
-        given, learner = self.values["settings"], self.values["settings"].get("trainer.kind")
-        given.pop(name, None)
-        has_one_default = name in self.schema.fields and len(self._kind_combinations()) == 1
-        # Left unsaid, these two would follow other settings.
-        if (
-            name in ("trainer.kind", STARTS[1])
-            or not has_one_default
-            or value != self.get("settings", name)
-        ):
-            given[name] = value
-        if learner == "direct" and not name.startswith("trainer."):
-            # A choice such as an LSTM, or the toy problem, needs another learner.
-            others = {n: v for n, v in given.items() if not n.startswith("trainer.")}
-            given["trainer.kind"] = self._completed(others)["trainer.kind"]
-        kinds = learner, self.values["settings"].get("trainer.kind")
-        if kinds[0] != kinds[1] and all(kind in self.schema.kinds("trainer") for kind in kinds):
-            old, new = (default_search(str(kind)) for kind in kinds)
-            typed = self.typed_settings()
-            if any(given.get(each) == usual for each, usual in old.items()) or old.keys() <= {
-                *typed
-            }:
-                # The old learner's usual ranges give way to the new one's, and no others do.
-                kept = {n: v for n, v in given.items() if n in typed or v != old.get(n, ...)}
-                self.values["settings"] = kept | {
-                    n: usual for n, usual in new.items() if n not in kept and n not in typed
-                }
-
-    def _completed(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Add what an experiment would, such as the actions that suit the learner."""
-        kind = problem_class(settings, code := self.base.code)
-        with suppress(TunevizError):  # which building the experiment will report
-            settings = kind.completed(settings, code, searches=False)
-        return settings
-
-    def _without_implied(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Leave out what goes without saying, so that it follows the other settings."""
-        implied = self._completed({n: v for n, v in settings.items() if n not in IMPLIED})
-        return {n: v for n, v in settings.items() if n not in IMPLIED or v != implied.get(n)}
-
-    def _kind_combinations(self) -> list[dict[str, Any]]:
-        chosen = {
-            name: value.values if isinstance(value, Choice) and value.values else [value]
-            for name, value in self.values["settings"].items()
-            if name.endswith(".kind") and name in self.schema.fields
-        }
-        return [
-            dict(zip(chosen, each, strict=True)) for each in itertools.product(*chosen.values())
-        ]
+    def _given(self, values: Mapping[str, Any] | None = None) -> GivenSettings:
+        values = self.values["settings"] if values is None else values
+        return GivenSettings(dict(values), self.schema, self.base.code)
 
     def _checked(self) -> tuple[Problems, Experiment | None]:
         settings, problems = self.settings(), checks.folder_problems(self.folder)
@@ -365,25 +250,23 @@ class Draft:
         except SettingsError as error:
             problems = {("settings", n): text for n, text in error.problems.items()} | problems
         keys = [(each, name) for each in (*sections, "settings") for name in self.fields(each)]
-        bars, experiment, section = None, None, "data"
+        bars, experiment, place = None, None, ("data", "")
         try:
             if self.needs_bars and not any(each == "reading" for each, _ in problems):
                 bars = self.bars()
             if not problems:
                 if bars is not None:
                     self.periods()
-                section = "start"
+                place = "start", "start_from"
                 start = self._start_from()
-                section = "method"
+                place = "method", ""
                 experiment = self._build(start)
                 problems = checks.pointless(experiment.method, settings)
             if experiment and not (problems or self.lacks_code):
-                section = "data"
+                place = "data", ""
                 checks.check_on_bars(experiment, bars)
         except TunevizError as error:
-            problems |= checks.filed(
-                error, keys, (section, "start_from" if section == "start" else "")
-            )
+            problems |= checks.filed(error, keys, place)
         return problems, None if problems else experiment
 
     def _in_effect(self, section: str) -> dict[str, Any]:

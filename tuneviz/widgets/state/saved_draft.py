@@ -18,7 +18,8 @@ from tuneviz.settings import distributions
 from tuneviz.study.storage.store import Store
 from tuneviz.widgets.components.entry import Entry, Unreadable
 from tuneviz.widgets.components.paths import from_here
-from tuneviz.widgets.state.draft import GIVEN_AGENT, Draft
+from tuneviz.widgets.state.draft import Draft
+from tuneviz.widgets.state.sections import GIVEN_AGENT
 
 
 def to_data(draft: Draft, argument: Experiment) -> dict[str, Any]:
