@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 
 from tuneviz.envs.trading.episodes import with_skip_frame
 from tuneviz.errors import TunevizError
-from tuneviz.market.calendar import bar_size, size_name
+from tuneviz.market.calendar import SIZE_TOLERANCE, bar_size, size_name
 from tuneviz.market.features import feature_columns, with_features
 from tuneviz.market.observation import Scaling, fit_scaling, warm_up_bars
 from tuneviz.settings.env import AccountTerms, Trading, check_account_terms
 from tuneviz.settings.evaluation import COSTS
 from tuneviz.settings.schema import AgentSettings, agent_settings
 
-SIZE_TOLERANCE = 0.12
-"""Months differ in length by this share."""
 
 
 @attrs.frozen(kw_only=True, slots=False, eq=False, repr=False)

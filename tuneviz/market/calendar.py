@@ -10,6 +10,8 @@ DAYS_PER_YEAR = 365.25
 # Trading days in a year: currencies close for weekends only, exchanges for holidays too.
 WEEKDAYS_PER_YEAR = DAYS_PER_YEAR * 5 / 7
 EXCHANGE_DAYS_PER_YEAR = 252.0
+SIZE_TOLERANCE = 0.12
+"""Months differ in length by this share."""
 _LONGEST_CLOSURE = 14 * DAY
 
 

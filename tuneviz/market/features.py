@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.market.basket import assets_of, fields_in, joined, symbols_of
 from tuneviz.market.leaks import foreseen_bars, leak_message
 
 PREFIX = "feature:"
@@ -15,7 +16,24 @@ CHECKED_BARS = 3000
 
 
 def with_features(bars: pd.DataFrame, features: Mapping[str, Any]) -> pd.DataFrame:
-    """Return the bars with a `feature:NAME` column for each output of each feature."""
+    """Return the bars with a `feature:NAME` column for each output of each feature.
+
+    In a basket, a feature is computed for each asset, on that asset's own bars.
+    """
+    if not (features and symbols_of(bars)):
+        return _with_own_features(bars, features)
+    assets = {}
+    for symbol, own in assets_of(bars).items():
+        try:
+            assets[symbol] = _with_own_features(own, features) if len(own) else own
+        except TunevizError as error:
+            raise TunevizError(f"{symbol}: {error}") from error
+    basket = joined(assets)
+    basket.attrs = bars.attrs
+    return basket
+
+
+def _with_own_features(bars: pd.DataFrame, features: Mapping[str, Any]) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for name, feature in features.items():
         values = compute(name, feature, bars)
@@ -29,7 +47,7 @@ def with_features(bars: pd.DataFrame, features: Mapping[str, Any]) -> pd.DataFra
 
 
 def feature_columns(bars: pd.DataFrame) -> list[str]:
-    return [name for name in bars.columns if name.startswith(PREFIX)]
+    return [name for name in fields_in(bars) if name.startswith(PREFIX)]
 
 
 def compute(name: str, feature: Any, bars: pd.DataFrame) -> pd.DataFrame:

@@ -1,19 +1,23 @@
 """Trend, volatility, range, volume and the clock, over spans from one bar to thousands.
 
 Each input is built from exponential means that start at their usual level. So they are causal,
-need next to no warm-up, and can be carried on from one bar to the next.
+need next to no warm-up, and can be carried on from one bar to the next. Arrays are
+`[bar, asset]`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tuneviz.market.basket import by_asset, carried_forward, count_assets, has_bar, last_closes
 from tuneviz.market.calendar import DAY, bar_size
 
 Floats = NDArray[np.float64]
+PerAsset = float | list[float]
+"""A figure of one asset, or of each in a basket."""
 
 TREND_SPANS = (1, 4, 16, 64, 256, 1024, 4096)
 VOLATILITY_SPANS = (16, 256, 4096)
@@ -26,35 +30,57 @@ CLIP = 5.0
 """Inputs stop at this many standard deviations, so that one crash cannot swamp a network."""
 
 
+def per_asset(values: Floats, statistic: str, *, unknown: float | None = None) -> PerAsset:
+    """Return the "mean" or "std" of each asset's values, leaving out NaN.
+
+    An asset with few or none, such as a late listing, gets `unknown` or else the others' median.
+    """
+    columns = pd.DataFrame(values)
+    found = columns.agg(statistic)
+    if len(found) == 1:
+        return float(found.iloc[0])
+    found = found.where(columns.count() >= min(MIN_REPEATS, columns.count().max()))
+    return list(map(float, found.fillna(found.median() if unknown is None else unknown)))
+
+
+def log_returns(bars: pd.DataFrame) -> Floats:
+    """Return each bar's from the asset's last one, or NaN if it has no bar or none before."""
+    returns = np.diff(np.log(last_closes(bars)), axis=0, prepend=np.nan)
+    return np.where(has_bar(bars), returns, np.nan)
+
+
 @attrs.frozen
 class Scales:
     """What is fitted to the training bars."""
 
-    volatility: float
-    usual: tuple[float, ...]
+    volatility: PerAsset
+    usual: tuple[PerAsset, ...]
     """The mean size of a move, the mean range and the mean volume."""
     longest_span: int
     n_day_harmonics: int
     n_week_harmonics: int
     means: tuple[float, ...] = ()
+    """Of all assets together. Each one's own would tell a network where its price is heading."""
     spreads: tuple[float, ...] = ()
 
     @staticmethod
-    def fit(train: pd.DataFrame, volatility: float) -> "Scales":
+    def fit(train: pd.DataFrame, volatility: PerAsset) -> "Scales":
         size, n_days = bar_size(train.index), (train.index[-1] - train.index[0]) / DAY
-        sizes = (
-            np.log(train["close"]).diff().abs(),
-            np.log(train["high"] / train["low"]),
-            train["volume"],
+        usual = (
+            per_asset(np.abs(log_returns(train)), "mean"),
+            per_asset(np.log(by_asset(train, "high") / by_asset(train, "low")), "mean"),
+            per_asset(by_asset(train, "volume"), "mean", unknown=0),
         )
         scales = Scales(
             volatility,
-            tuple(float(each.mean()) for each in sizes),
+            usual,
             longest_span=len(train) // MIN_REPEATS,
             n_day_harmonics=int(DAY / size) // 2 if n_days >= MIN_REPEATS else 0,
             n_week_harmonics=int(7 * DAY / size) // 2 if n_days >= 7 * MIN_REPEATS else 0,
         )
-        moments = [(each.mean(), each.std()) for each in MultiScale(scales).unscaled(train)]
+        present = has_bar(train)
+        inputs = (np.broadcast_to(x, present.shape)[present] for x in MultiScale(scales).unscaled(train))
+        moments = [(each.mean(), each.std()) for each in inputs]
         return attrs.evolve(
             scales,
             means=tuple(float(mean) for mean, _ in moments),
@@ -63,32 +89,70 @@ class Scales:
         )
 
 
-class MultiScale:
+class RunningInputs:
     """Turns bars into inputs. Each call carries on from the bars of the last."""
 
-    def __init__(self, scales: Scales) -> None:
-        self._scales = scales
-        self._last_close: float | None = None
-        self._means: dict[tuple[str, int], float] = {}
-
-    def inputs(self, bars: pd.DataFrame) -> NDArray[np.float16]:
-        """Return `[bar, input]`, standardised. Half precision keeps years of minutes small."""
-        scales = self._scales
-        inputs = np.zeros((len(scales.means), len(bars)), np.float16)
-        columns = zip(inputs, self.unscaled(bars), scales.means, scales.spreads, strict=True)
-        for scaled, values, mean, spread in columns:
-            if spread:
-                scaled[:] = np.clip((values - mean) / spread, -CLIP, CLIP)
-        return inputs.T
+    def __init__(
+        self,
+        volatility: PerAsset,
+        longest_span: int,
+        centres: Sequence[float] = (),
+        spreads: Sequence[float] = (),
+    ) -> None:
+        self._volatility, self._longest_span = np.asarray(volatility), longest_span
+        self._centres, self._spreads = centres, spreads
+        self._last_close = np.full(self._volatility.size, np.nan)
+        self._means: dict[tuple[str, int], Floats] = {}
 
     def unscaled(self, bars: pd.DataFrame) -> Iterator[Floats]:
-        high, low, close, volume = (bars[n].to_numpy() for n in ("high", "low", "close", "volume"))
-        scales, (usual_move, usual_range, usual_volume) = self._scales, self._scales.usual
-        returns = np.diff(np.log(close), prepend=np.log(self._last_close or close[0]))
-        self._last_close = close[-1]
-        moves = np.clip(returns / scales.volatility, -2 * CLIP, 2 * CLIP)
+        raise NotImplementedError
 
-        trends = {span: self._mean("trend", moves, span) for span in TREND_SPANS}
+    def inputs(self, bars: pd.DataFrame) -> NDArray[np.float16]:
+        """Return `[bar, asset, input]`, standardised. Half precision keeps years of minutes small."""
+        inputs = np.zeros((len(self._spreads), len(bars), count_assets(bars)), np.float16)
+        columns = zip(inputs, self.unscaled(bars), self._centres, self._spreads, strict=True)
+        for scaled, values, centre, spread in columns:
+            if spread:
+                scaled[:] = np.clip((values - centre) / spread, -CLIP, CLIP)
+        return np.moveaxis(inputs, 0, -1)
+
+    def returns_and_moves(self, bars: pd.DataFrame) -> tuple[Floats, Floats]:
+        """Return log returns, NaN without a bar; and the same in volatilities, 0 without one."""
+        close = carried_forward(np.vstack([self._last_close, by_asset(bars, "close")]))
+        self._last_close = close[-1]
+        returns = np.nan_to_num(np.diff(np.log(close), axis=0), copy=False)
+        moves = np.clip(returns / self._volatility, -2 * CLIP, 2 * CLIP)
+        return np.where(has_bar(bars), returns, np.nan), moves
+
+    def mean(self, name: str, values: Floats, span: int) -> Floats:
+        """Return an exponential mean, in which NaN counts as 0."""
+        if span > self._longest_span:
+            return np.zeros_like(values)
+        carried = np.vstack([self._means.get((name, span), np.zeros(values.shape[1])), values])
+        carried[np.isnan(carried)] = 0
+        if len(values) < values.shape[1]:
+            # pandas takes a column at a time, which is slow for a few new bars of many assets.
+            for row in range(1, len(carried)):
+                carried[row] = (1 - 1 / span) * carried[row - 1] + carried[row] / span
+        else:
+            carried = pd.DataFrame(carried).ewm(alpha=1 / span, adjust=False).mean().to_numpy()
+        self._means[name, span] = carried[-1].copy()
+        return carried[1:]
+
+
+class MultiScale(RunningInputs):
+    """What each asset's own bars show."""
+
+    def __init__(self, scales: Scales) -> None:
+        super().__init__(scales.volatility, scales.longest_span, scales.means, scales.spreads)
+        self._scales = scales
+
+    def unscaled(self, bars: pd.DataFrame) -> Iterator[Floats]:
+        high, low, close, volume = (by_asset(bars, n) for n in ("high", "low", "close", "volume"))
+        scales, (usual_move, usual_range, usual_volume) = self._scales, self._scales.usual
+        returns, moves = self.returns_and_moves(bars)
+
+        trends = {span: self.mean("trend", moves, span) for span in TREND_SPANS}
         yield from trends.values()
         volatility = {
             span: self._level("volatility", np.abs(returns), usual_move, span)
@@ -98,14 +162,14 @@ class MultiScale:
 
         yield self._level("range", np.log(high / low), usual_range, 4)
         # Where a bar closes within its range shows who pushed last.
-        pressure = np.log(close * close / (high * low)) / scales.volatility
-        yield from (self._mean("pressure", pressure, span) for span in (1, 16))
+        pressure = np.log(close * close / (high * low)) / self._volatility
+        yield from (self.mean("pressure", pressure, span) for span in (1, 16))
 
         short, long = (self._level("volume", volume, usual_volume, span) for span in (4, 256))
         yield (busy := short - long)
-        yield self._mean("flow", moves * busy, 16)
+        yield self.mean("flow", moves * busy, 16)
 
-        days = (bars.index - pd.Timestamp(0)).to_numpy() / DAY.to_timedelta64()
+        days = (bars.index - pd.Timestamp(0)).to_numpy()[:, None] / DAY.to_timedelta64()
         daily = list(_harmonics(days, DAY_HARMONICS, scales.n_day_harmonics))
         yield from daily
         yield from _harmonics(days / 7, WEEK_HARMONICS, scales.n_week_harmonics)
@@ -114,18 +178,10 @@ class MultiScale:
         for state in stormy, busy, *daily[:2]:
             yield from (trends[span] * state for span in CONDITIONED_SPANS)
 
-    def _level(self, name: str, sizes: Floats, usual: float, span: int) -> Floats:
+    def _level(self, name: str, sizes: Floats, usual: PerAsset, span: int) -> Floats:
         """Return the log of a mean of ratios to the usual level, with a floor for idle spells."""
-        excess = sizes / usual - 1 if usual else 0 * sizes
-        return np.log1p(0.95 * self._mean(name, excess, span))
-
-    def _mean(self, name: str, values: Floats, span: int) -> Floats:
-        if span > self._scales.longest_span:
-            return np.zeros_like(values)
-        carried = pd.Series(np.append(self._means.get((name, span), 0.0), values))
-        means = carried.ewm(alpha=1 / span, adjust=False).mean().to_numpy()[1:]
-        self._means[name, span] = means[-1]
-        return means
+        excess = sizes / np.where(usual, usual, np.nan) - 1
+        return np.log1p(0.95 * self.mean(name, excess, span))
 
 
 def _harmonics(cycles: Floats, count: int, n_used: int) -> Iterator[Floats]:

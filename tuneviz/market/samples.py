@@ -1,13 +1,16 @@
 """Bars that need no download."""
 
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.market.basket import joined
 from tuneviz.market.usual_costs import OWN_COSTS
 
 N_BARS = 100_000
@@ -54,6 +57,26 @@ def trends(
     return made_up_bars(np.cumsum(returns), rng)
 
 
+def basket(
+    n_assets: int = 4, n_bars: int = 30_000, *, pull: float = 0.01, seed: int = 0
+) -> pd.DataFrame:
+    """Assets that share one random walk, each with a spread from it that keeps reverting.
+
+    `pull` is the share of a spread that fades in each bar. With none, all are random walks.
+    """
+    rng = np.random.default_rng(seed)
+    common = 2 * rng.normal(size=(n_bars, 1)).cumsum(axis=0)
+    spreads = rng.normal(size=(n_bars, n_assets))
+    for row in range(1, n_bars):
+        spreads[row] += (1 - pull) * spreads[row - 1]
+    paths = VOLATILITY * (common + spreads)
+    names = ascii_uppercase if n_assets <= len(ascii_uppercase) else map("S{}".format, count(1))
+    assets = {name: made_up_bars(path, rng) for name, path in zip(names, paths.T, strict=False)}
+    bars = joined(assets)
+    bars.attrs = assets.popitem()[1].attrs
+    return bars
+
+
 def _stock() -> pd.DataFrame:
     path = Path(__file__).parent / "sample_data" / "stock.csv.gz"
     return pd.read_csv(path, index_col="time", parse_dates=True).astype(float)
@@ -63,6 +86,7 @@ SAMPLES: dict[str, tuple[str, Callable[[], pd.DataFrame]]] = {
     "trends": ("Minute bars of noise with a planted, learnable edge", trends),
     "sine": ("Minute bars of a clean wave", sine),
     "random_walk": ("Minute bars with no edge at all", lambda: trends(strength=0, seed=1)),
+    "basket": ("Minute bars of four assets, with an edge only between them", basket),
     "stock": ("Real daily bars of one stock", _stock),
 }
 """The description and the maker of each sample, by name."""

@@ -1,39 +1,43 @@
 """What trading costs, as the account charges it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
+
+from tuneviz.settings.by_asset import numbers_in
 
 
 @attrs.frozen
 class Costs:
-    """The attributes are those settings of `env`."""
+    """The attributes are those settings of `env`: each a number, or a dict of them by symbol."""
 
-    commission: float = 0.0
-    spread: float = 0.0
-    slippage: float = 0.0
-    order_fee: float = 0.0
-    funding_long: float = 0.0
-    funding_short: float = 0.0
-
-    @property
-    def slip(self) -> float:
-        """The fraction by which a fill's price is worse than the market's."""
-        return self.spread / 2 + self.slippage
-
-    @property
-    def per_fill(self) -> float:
-        """The cost of a fill as a fraction of its value, without the fixed fee."""
-        return self.commission + self.slip
+    commission: Any = 0.0
+    spread: Any = 0.0
+    slippage: Any = 0.0
+    order_fee: Any = 0.0
+    funding_long: Any = 0.0
+    funding_short: Any = 0.0
 
     def __str__(self) -> str:
-        texts = {
-            f"{basis_points(self.commission)} commission": self.commission,
-            f"{basis_points(self.spread)} spread": self.spread,
-            f"{basis_points(self.slippage)} slippage": self.slippage,
-            f"{self.order_fee:g} an order": self.order_fee,
-            f"{100 * self.funding_long:.3g}% a year on longs": self.funding_long,
-            f"{100 * self.funding_short:.3g}% a year on shorts": self.funding_short,
-        }
-        return ", ".join(text for text, cost in texts.items() if cost) or "no costs"
+        def yearly(rate: float) -> str:
+            return f"{100 * rate:.3g}%"
+
+        texts = (
+            _spelled(self.commission, basis_points, "commission"),
+            _spelled(self.spread, basis_points, "spread"),
+            _spelled(self.slippage, basis_points, "slippage"),
+            _spelled(self.order_fee, "{:g}".format, "an order"),
+            _spelled(self.funding_long, yearly, "a year on longs"),
+            _spelled(self.funding_short, yearly, "a year on shorts"),
+        )
+        return ", ".join(filter(None, texts)) or "no costs"
+
+
+def _spelled(cost: Any, spell: Callable[[float], str], what: str) -> str:
+    low, high = min(numbers_in(cost)), max(numbers_in(cost))
+    span = spell(low) if low == high else f"{spell(low)} to {spell(high)}"
+    return f"{span} {what}" if low or high else ""
 
 
 def basis_points(fraction: float) -> str:

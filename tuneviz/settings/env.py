@@ -1,17 +1,22 @@
 """Settings of the problem: the trading simulator, the toy MDP or a Gymnasium environment."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, TypedDict
 
 import attrs
 
 from tuneviz.errors import TunevizError, did_you_mean
+from tuneviz.settings.by_asset import ByAsset, numbers_in
 from tuneviz.settings.costs import Costs
 from tuneviz.settings.distributions import Choice, Int, LogUniform, Uniform
 from tuneviz.settings.fields import setting
 
 MAX_FILL_DELAY = 10
 ActionKind = Literal["orders", "positions", "sized"]
+OneOrEach = float | Mapping[str, float]
+EXITS = ("stop_loss", "take_profit", "flat_by")
+"""The rules that can close a position between decisions."""
 
 
 def _check_duration(value: int | str) -> None:
@@ -28,6 +33,11 @@ def _check_duration(value: int | str) -> None:
         raise TunevizError(f"must be a count of bars or a time like '1D 6h', not {value!r}.")
 
 
+def _check_clock(text: str) -> None:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d|24:00", text):
+        raise TunevizError(f"must be a time of day such as '16:00', not {text!r}.")
+
+
 def _check_weekdays(days: tuple[int, ...]) -> None:
     if not days:
         raise TunevizError("needs at least one day.")
@@ -38,15 +48,23 @@ class AccountTerms(TypedDict, total=False):
 
     start_cash: float
     leverage: float
-    order_size: float | None
+    order_size: OneOrEach | None
     order_fraction: float
-    commission: float
-    spread: float
-    slippage: float
-    order_fee: float
-    funding_long: float
-    funding_short: float
+    commission: OneOrEach
+    spread: OneOrEach
+    slippage: OneOrEach
+    order_fee: OneOrEach
+    funding_long: OneOrEach
+    funding_short: OneOrEach
     fill_delay: int
+    max_weight: OneOrEach | None
+    max_gross: float | None
+    max_net: float | None
+    long_only: bool
+    lot_size: OneOrEach | None
+    stop_loss: OneOrEach | None
+    take_profit: OneOrEach | None
+    flat_by: str | None
 
 
 def check_account_terms(names: Iterable[str]) -> None:
@@ -62,46 +80,47 @@ class Broker:
         10_000.0, "Starting cash", "The opening balance of each episode.",
         positive=True, mutable=True, btgym=True,
     )  # fmt: skip
-    commission: float | None = setting(
+    commission: float | ByAsset | None = setting(
         None, "Commission",
         "The fee on each fill, as a fraction of its value. None takes the market's usual one, or "
         "0 if you give a spread.",
         low=0, high=0.5, mutable=True, common=True, btgym=True, search=LogUniform(1e-5, 1e-3),
     )  # fmt: skip
-    spread: float | None = setting(
+    spread: float | ByAsset | None = setting(
         None, "Spread",
         "Ask less bid, as a fraction of the price; each fill pays half. None takes the file's, or "
         "else the market's usual one, or 0 if you give a commission.",
         low=0, high=0.5, mutable=True, common=True, search=LogUniform(1e-5, 1e-3),
     )  # fmt: skip
-    slippage: float = setting(
+    slippage: float | ByAsset = setting(
         0.0, "Slippage", "The fraction by which each fill is worse, beyond the spread.",
         low=0, high=0.5, mutable=True, btgym=True, search=Uniform(0, 5e-4),
     )  # fmt: skip
-    order_fee: float = setting(
+    order_fee: float | ByAsset = setting(
         0.0, "Fee per order", "Money paid on each order. One that reverses a position pays twice.",
         low=0, mutable=True,
     )  # fmt: skip
-    funding_long: float = setting(
+    funding_long: float | ByAsset = setting(
         0.0, "Funding of longs",
         "A yearly fraction of a long position's opening value, paid as each date begins.",
         low=-1, high=10, mutable=True,
     )  # fmt: skip
-    funding_short: float = setting(
+    funding_short: float | ByAsset = setting(
         0.0, "Funding of shorts", "The same for a short position.", low=-1, high=10, mutable=True
     )
     leverage: float = setting(
         1.0, "Leverage", "The value that can be held for each unit of cash.",
         low=1, high=1000, mutable=True, btgym=True, search=Uniform(1, 10),
     )  # fmt: skip
-    order_size: float | None = setting(
+    order_size: float | ByAsset | None = setting(
         None, "Order size", "Units in each buy or sell. None sizes it by `order_fraction`.",
         positive=True, mutable=True, btgym=True,
     )  # fmt: skip
     order_fraction: float = setting(
         0.9, "Order share",
         "Without `order_size`, the share of the account's value in each buy or sell. "
-        "It is also the largest position of 'positions' and 'sized' actions.",
+        "It is also the largest position of 'positions' and 'sized' actions. The assets of a "
+        "basket share it equally.",
         positive=True, high=1000, mutable=True, search=Uniform(0.2, 0.95),
     )  # fmt: skip
 
@@ -110,7 +129,7 @@ class Broker:
         return Costs(**{name: getattr(self, name) or 0.0 for name in attrs.fields_dict(Costs)})
 
     def conflicts(self) -> list[str]:
-        cost = self.order_fraction * (1 / self.leverage + self.costs.commission)
+        cost = self.order_fraction * (1 / self.leverage + min(numbers_in(self.costs.commission)))
         if self.order_size is None and cost >= 1:
             return [
                 f"`env.order_fraction` of {self.order_fraction:g} is more than the account can "
@@ -121,7 +140,7 @@ class Broker:
 
 @attrs.frozen(kw_only=True)
 class Trading(Broker):
-    """One asset, and an account that trades it."""
+    """One asset or a basket, and an account that trades it."""
 
     kind: ClassVar = "trading"
 
@@ -135,6 +154,47 @@ class Trading(Broker):
         0.02, "No-trade band",
         "A 'sized' action makes no order smaller than this share of the largest position.",
         low=0, high=1, mutable=True, search=LogUniform(0.005, 0.3),
+    )  # fmt: skip
+    max_weight: float | ByAsset | None = setting(
+        None, "Largest weight",
+        "The share of the account in one asset's largest position, or in each of its orders. "
+        "None takes an equal part of `order_fraction`.",
+        positive=True, high=1000, mutable=True, search=LogUniform(0.02, 0.5),
+    )  # fmt: skip
+    max_gross: float | None = setting(
+        None, "Gross exposure",
+        "The most that longs and shorts may add up to, as a share of the account. None takes "
+        "`order_fraction`. It needs 'sized' actions.",
+        positive=True, high=1000, mutable=True, search=Uniform(0.2, 0.95),
+    )  # fmt: skip
+    max_net: float | None = setting(
+        None, "Net exposure",
+        "The most by which longs and shorts may differ, as a share of the account; 0 is market "
+        "neutral. It needs 'sized' actions.",
+        low=0, high=1000, mutable=True, search=Uniform(0, 0.9),
+    )  # fmt: skip
+    long_only: bool = setting(
+        False, "Long only", "Never sell short.", mutable=True, search=Choice([False, True])
+    )
+    lot_size: float | ByAsset | None = setting(
+        None, "Lot size", "Positions are whole multiples of this many units; 1 is whole shares.",
+        positive=True, mutable=True, search=Choice([1.0, 10.0, 100.0]),
+    )  # fmt: skip
+    stop_loss: float | ByAsset | None = setting(
+        None, "Stop-loss",
+        "Close a position once the price is this fraction worse than its mean entry.",
+        positive=True, high=0.99, mutable=True, search=LogUniform(0.002, 0.1),
+    )  # fmt: skip
+    take_profit: float | ByAsset | None = setting(
+        None, "Take-profit",
+        "Close a position once the price is this fraction better than its mean entry.",
+        positive=True, high=100, mutable=True, search=LogUniform(0.002, 0.1),
+    )  # fmt: skip
+    flat_by: str | None = setting(
+        None, "Flat by",
+        "The end of the session, such as '16:00'. Positions are closed as the bar that ends then "
+        "opens, and none is opened before the next date.",
+        mutable=True, check=_check_clock, search=Choice(["15:00", "16:00"]),
     )  # fmt: skip
     skip_frame: int | None = setting(
         None, "Bars per decision",
@@ -220,8 +280,19 @@ class Trading(Broker):
     def window_columns(self) -> int:
         return {"returns": 1, "raw": 4, "ma_gradients": 5}.get(self.observation, 0)
 
+    @property
+    def has_exits(self) -> bool:
+        return any(getattr(self, name) is not None for name in EXITS)
+
     def conflicts(self) -> list[str]:
         found = super().conflicts()
+        for name in "max_gross", "max_net":
+            if getattr(self, name) is not None and self.actions != "sized":
+                found.append(f"`env.{name}` scales weights, so `env.actions` must be 'sized'.")
+        if self.max_weight is not None and self.order_size is not None:
+            found.append("`env.max_weight` and `env.order_size` both size a position; give one.")
+        if self.long_only and self.max_net == 0:
+            found.append("`env.max_net` of 0 leaves nothing to hold under `env.long_only`.")
         gains = self.state_ext_scale
         if isinstance(gains, tuple) and len(gains) != self.window_columns:
             found.append(

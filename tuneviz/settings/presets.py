@@ -14,6 +14,7 @@ _SEARCHED = {
 }
 """Each learner's default search, in the order in which learners are preferred."""
 _OF_A_WINDOW = ("env.time_dim", "env.state_ext_scale")
+_OF_SIZES = {"env.no_trade_band", "env.max_gross", "env.max_net"}
 IMPLIED = ("env.actions", "env.observation", "policy.hidden_layers", "trainer.l1_penalty")
 """The settings whose defaults in an experiment depend on the others."""
 
@@ -53,7 +54,7 @@ def with_implied_trading(settings: Mapping[str, Any]) -> dict[str, Any]:
         implied["env.observation"] = "returns"
     if "env.order_size" in settings:
         implied["env.actions"] = "orders"
-    if "direct" in options(settings, "trainer.kind") or "env.no_trade_band" in settings:
+    if "direct" in options(settings, "trainer.kind") or settings.keys() & _OF_SIZES:
         implied["env.actions"] = "sized"
     if settings["trainer.kind"] == "direct":
         implied["policy.hidden_layers"] = ()

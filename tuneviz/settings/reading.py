@@ -3,7 +3,7 @@
 import math
 import re
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,9 @@ class ReadingOptions:
 
     resample: str | None = setting(None, "Bar size", "Merge into bars such as 5min, 1h or 1d.")
     symbol: str | None = setting(None, "Symbol", "Which one to take, if the file has several.")
+    symbols: str | None = setting(
+        None, "Symbols", "Several to trade as a basket, as in AAPL, MSFT; or `all`."
+    )
     sheet: str | None = setting(
         None, "Sheet", "Which sheet of a workbook, or table of a JSON file."
     )
@@ -78,6 +81,16 @@ class ReadingOptions:
                 )
         self.coarser_size()
         self.split_ratios()
+
+    def wanted_symbols(self) -> list[str] | None:
+        """Return those that `symbols` lists, or None if it takes all."""
+        listed: Any = self.symbols
+        if listed in (None, "all"):
+            return None
+        listed = listed.split(",") if isinstance(listed, str) else listed
+        if not isinstance(listed, Iterable):
+            raise TunevizError(f'`symbols` must be a list of symbols or "all", not {listed!r}.')
+        return [str(symbol).strip() for symbol in listed]
 
     def split_ratios(self) -> dict[datetime, float]:
         """Return the new shares for each old one, by the day that `splits` gives."""

@@ -1,6 +1,6 @@
 """From any source to clean bars."""
 
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,21 +9,27 @@ import attrs
 import pandas as pd
 
 from tuneviz.errors import TunevizError
+from tuneviz.market.basket import LEVELS, assets_of, fields_in, has_bar, symbols_of
 from tuneviz.market.reading import resampling
+from tuneviz.market.reading.alignment import aligned, check_count
+from tuneviz.market.reading.symbols import tables_by_symbol
 from tuneviz.market.reading.adjustment import KEPT_JUMP, adjust
 from tuneviz.market.reading.advice import FixableError
 from tuneviz.market.reading.description import RECORD, record_of, summarise_names
 from tuneviz.market.reading.files import Unpacker, find_files
-from tuneviz.market.reading.frames import table_from_frame
+from tuneviz.market.reading.frames import is_clean, table_from_frame
 from tuneviz.market.reading.rows import read_rows
 from tuneviz.market.reading.series import put_in_order
 from tuneviz.market.reading.table import RawTable, choose
 from tuneviz.market.reading.times import DayOrderError
 from tuneviz.market.reading.zones import OFFSET, to_market_time, to_true_time
 from tuneviz.market.samples import load_sample
+from tuneviz.market.usual_costs import OWN_COSTS
 from tuneviz.settings.reading import ReadingOptions
 
 _FRAME = "The DataFrame"
+Tables = Callable[[ReadingOptions], Iterator[RawTable]]
+"""Gives one asset's tables, unread."""
 
 
 def read_bars(
@@ -31,6 +37,7 @@ def read_bars(
     *,
     columns: Mapping[str, str | int | None] | None = None,
     symbol: str | None = None,
+    symbols: str | Iterable[str] | None = None,
     sheet: str | None = None,
     day_first: bool | None = None,
     decimal: str | None = None,
@@ -44,10 +51,13 @@ def read_bars(
     """Read price bars. Options are needed only when an error asks for one.
 
     Args:
-        source: A path, folder or glob, a list of those, a DataFrame, or "sample:NAME".
+        source: A path, folder or glob, a list of those, a DataFrame, or "sample:NAME". A dict of
+            those, by symbol, is a basket.
         columns: The name, or position from 0, of any of `time`, `clock`, `open`, `high`, `low`,
             `close`, `volume`, `adjusted_close` and `symbol`. None says that there is none.
         symbol: The instrument to take from a source that has several.
+        symbols: The instruments to take as a basket, or "all", from a long table, a wide one, or
+            a file for each.
         sheet: The sheet to take from a workbook that has several.
         day_first: Whether 01/02/2024 is in February.
         decimal: The decimal mark, "." or ",".
@@ -62,26 +72,95 @@ def read_bars(
         Float columns open, high, low, close and volume, then any other numeric ones, on an
         ascending index of unique times on the market's own clock. If that is known to differ from
         UTC, `utc_offset` has the hours. `spread`, if any, is ask minus bid in units of price.
+        A basket's columns have a second level, the symbol, and are NaN where an asset has no bar.
 
     Example: `tv.read_bars("EURUSD.csv", resample="1h")`
     """
     given: dict[str, Any] = {name: value for name, value in locals().items() if name != "source"}
     given |= {name: str(given[name]) for name in ("symbol", "sheet") if given[name] is not None}
     given["columns"] = columns or {}
+    if isinstance(symbols, Iterable) and not isinstance(symbols, str):
+        given["symbols"] = tuple(symbols)
     options = ReadingOptions(**given)
-    if isinstance(source, str) and source.startswith("sample:"):
-        source = load_sample(source.removeprefix("sample:"))
+    source = _loaded(source)
+    is_basket = isinstance(source, pd.DataFrame) and tuple(source.columns.names) == LEVELS and "close" in source
+    if is_basket and options == ReadingOptions(columns={}) and _is_clean_basket(source):
+        return source.set_axis(source.index.as_unit("us"))
+    if is_basket or isinstance(source, Mapping) or options.symbols is not None:
+        return _read_basket(source, options, was_read=is_basket)
+    return _read_asset(partial(_tables, source), options)
+
+
+def _loaded(source: Any) -> Any:
+    is_sample = isinstance(source, str) and source.startswith("sample:")
+    return load_sample(source.removeprefix("sample:")) if is_sample else source
+
+
+def _read_basket(source: Any, options: ReadingOptions, *, was_read: bool) -> pd.DataFrame:
+    if options.symbol and options.symbols is not None:
+        raise TunevizError("Give `symbol` for one asset or `symbols` for several, not both.")
+    wanted = [options.symbol] if options.symbol else options.wanted_symbols()
+    options, kept = attrs.evolve(options, symbol=None, symbols=None), {}
+    if was_read:
+        kept = source.attrs
+        source = {s: bars.dropna(axis=1, how="all") for s, bars in assets_of(source).items()}
+    readers: dict[str, Tables]
+    if isinstance(source, Mapping):
+        check_count(len(source))
+        readers = {str(s): partial(_tables, _loaded(each)) for s, each in source.items()}
+    else:
+        found = tables_by_symbol(_tables(source, options))
+        readers = {symbol: partial(_afresh, parts) for symbol, parts in found.items()}
+    if wanted is not None:
+        chosen = (choose("The source", "symbol", list(readers), symbol) for symbol in wanted)
+        readers = {symbol: readers[symbol] for symbol in chosen}
+    check_count(len(readers))
+    if "" in readers:
+        raise TunevizError("Each asset of a basket needs a symbol, and one is empty.")
+    if options.splits and len(readers) > 1:
+        raise TunevizError("`splits` are one asset's. Read it by itself, and pass a dict of bars.")
+    assets = {}
+    for symbol, tables in readers.items():
+        try:
+            assets[symbol] = _read_asset(tables, options)
+        except TunevizError as error:
+            raise TunevizError(f"{symbol}: {error}") from None
+    first, *others = assets.values()
+    bars = aligned(assets) if others else first
+    if OWN_COSTS in first.attrs and all(b.attrs.get(OWN_COSTS) == first.attrs[OWN_COSTS] for b in others):
+        bars.attrs[OWN_COSTS] = first.attrs[OWN_COSTS]
+    bars.attrs |= kept
+    return bars
+
+
+def _is_clean_basket(bars: pd.DataFrame) -> bool:
+    """Such a one is taken as it stands, so a slice keeps the assets that have no bar in it."""
+    return (
+        bars.index.is_monotonic_increasing
+        and bars.index.is_unique
+        and len(bars) > 1
+        and bars.columns.equals(pd.MultiIndex.from_product([fields_in(bars), symbols_of(bars)]))
+        and has_bar(bars).any(axis=1).all()
+        and all(map(is_clean, assets_of(bars).values()))
+    )
+
+
+def _afresh(parts: list[RawTable], options: ReadingOptions) -> Iterator[RawTable]:
+    return (attrs.evolve(part.part(), options=options) for part in parts)
+
+
+def _read_asset(tables: Tables, options: ReadingOptions) -> pd.DataFrame:
     try:
-        return _read(source, options)
+        return _read(tables, options)
     except FixableError as error:
         # The traceback holds the table's cells, which the second reading needs room for.
         fault = error.with_traceback(None)
-    works = fault.works(partial(_read, source), options)
+    works = fault.works(partial(_read, tables), options)
     raise TunevizError(f"{fault} {fault.advice}" if works else str(fault))
 
 
-def _read(source: Any, options: ReadingOptions) -> pd.DataFrame:
-    parts, bars = _read_parts(_tables(source, options))
+def _read(tables: Tables, options: ReadingOptions) -> pd.DataFrame:
+    parts, bars = _read_parts(tables(options))
     record = _record(parts, options)
     name, repairs = summarise_names(record["sources"]) or _FRAME, record["repairs"]
     _require_enough(bars, name, repairs)

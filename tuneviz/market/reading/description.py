@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tuneviz.market.basket import assets_of, fields_in, symbols_of
 from tuneviz.market.calendar import bar_size, bars_per_year, calendar_name, size_name
 from tuneviz.settings.reading import BAR_COLUMNS, MEANINGS
 
@@ -28,14 +29,13 @@ def summarise_names(names: list[str]) -> str:
 def describe_bars(bars: pd.DataFrame) -> str:
     """Return the count, span, bar size, calendar, columns and repairs of bars, as plain text."""
     record, index = record_of(bars), bars.index
-    columns, repairs = record["columns"], record["repairs"]
-    if len(repairs) > _MAX_LISTED:
-        repairs = [*repairs[:_MAX_LISTED], f"and {len(repairs) - _MAX_LISTED:,} more"]
+    columns, repairs = record["columns"], _listed(record["repairs"])
     gaps = np.diff(index.values)
     size, longest = bar_size(index), pd.Timedelta(gaps.max())
     metadata = {
         "Source": [summarise_names(record["sources"])],
         "Symbol": [record["symbol"]],
+        "Assets": _assets(bars),
         "Bars": [f"{len(bars):,} bars of {size_name(size)}"],
         "Span": [f"{_when(index, 0)} to {_when(index, -1)}"],
         "Time zone": [record["timezone"]],
@@ -44,15 +44,32 @@ def describe_bars(bars: pd.DataFrame) -> str:
             longest > size and f"{size_name(longest)}, after {_when(index, gaps.argmax())}"
         ],
         "Columns": [", ".join(f"{name} = {columns[name]}" for name in MEANINGS if name in columns)],
-        "Extras": [", ".join(str(name) for name in bars.columns if name not in BAR_COLUMNS)],
+        "Extras": [", ".join(str(name) for name in fields_in(bars) if name not in BAR_COLUMNS)],
         "Repairs": repairs or [bool(record["sources"]) and "none"],
-        "Check": [_jump(bars)],
+        "Check": _listed([f"{symbol}: " * bool(symbol) + jump for symbol, own in assets_of(bars).items() if len(own) > 1 and (jump := _jump(own))]),
     }
     return "\n".join(
         f"{'' if number else title + ':':<13}{line}"
         for title, lines in metadata.items()
         for number, line in enumerate(filter(None, lines))
     )
+
+
+def _listed(lines: list[str]) -> list[str]:
+    n_more = len(lines) - _MAX_LISTED
+    return [*lines[:_MAX_LISTED], f"and {n_more:,} more"] if n_more > 0 else lines
+
+
+def _assets(bars: pd.DataFrame) -> list[str]:
+    """Name a basket's assets, and say which of them lack some bars."""
+    if not (symbols := symbols_of(bars)):
+        return []
+    lacking = [
+        f"{symbol} has {len(own):,} bars" + (f", {_when(own.index, 0)} to {_when(own.index, -1)}" if len(own) else "")
+        for symbol, own in assets_of(bars).items()
+        if len(own) < len(bars)
+    ]
+    return [f"{len(symbols):,} ({', '.join(_listed(list(symbols)))})", *_listed(lacking)]
 
 
 def _when(index: pd.DatetimeIndex, row: Any) -> str:

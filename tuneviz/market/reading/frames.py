@@ -18,7 +18,7 @@ from tuneviz.settings.reading import BAR_COLUMNS, ReadingOptions
 def table_from_frame(source: str, frame: pd.DataFrame, options: ReadingOptions) -> RawTable:
     """Make a table whose first columns are the levels of the frame's index."""
     lines = np.arange(1, len(frame) + 1)
-    if _is_clean(frame) and (RECORD in frame.attrs or not (options.columns or options.symbol)):
+    if is_clean(frame) and (RECORD in frame.attrs or not (options.columns or options.symbol)):
         return RawTable(source, options, [], [], lines, "row", clean=frame)
     levels = frame.columns.to_frame().astype(str).fillna("").to_numpy().T.tolist()
     # The level with the most known names is the one that names the prices.
@@ -47,7 +47,7 @@ def _cells(values: Any) -> pa.ChunkedArray:
     return pa.table({"cells": pa.array(values, from_pandas=True)})["cells"]
 
 
-def _is_clean(bars: pd.DataFrame) -> bool:
+def is_clean(bars: pd.DataFrame) -> bool:
     """Tell whether a frame already is what `read_bars` returns."""
     return bool(
         isinstance(index := bars.index, pd.DatetimeIndex)

@@ -48,6 +48,32 @@ class RawTable:
     repairs: list[str] = attrs.Factory(list)
     kept: np.ndarray = attrs.Factory(lambda self: np.ones(len(self.lines), bool), takes_self=True)
 
+    def part(
+        self, rows: np.ndarray | None = None, names: dict[int, str] | None = None
+    ) -> "RawTable":
+        """Return an unread table of these rows, or of these columns under these names."""
+        picked = slice(None) if rows is None else rows
+        kept = dict(enumerate(self.names)) if names is None else names
+        n_fields = None if self.n_fields is None else self.n_fields[picked]
+        if n_fields is not None and names is not None:
+            # A short line lacks the last columns, and a long one is as wrong for every part.
+            surplus = np.maximum(n_fields - len(self.names), 0)
+            n_fields = np.searchsorted(list(names), n_fields) + surplus
+        return RawTable(
+            self.source,
+            self.options,
+            list(kept.values()),
+            [self.columns[c] if rows is None else self.columns[c].take(rows) for c in kept],
+            self.lines[picked],
+            self.row_word,
+            self.groups if names is None else [],
+            n_fields,
+            {place: self.offsets[c][picked] for place, c in enumerate(kept) if c in self.offsets},
+            self.clean,
+            repairs=list(self.repairs),
+            kept=self.kept[picked].copy(),
+        )
+
     @cached_property
     def samples(self) -> list[list[str]]:
         """The filled cells of each column, as text, in rows drawn from the whole table."""
@@ -129,4 +155,5 @@ def choose(source: str, option: str, choices: list[str], wanted: str | None) -> 
         raise TunevizError(f"{source} has no {option} `{wanted}`; it has {listed or 'none'}.")
     raise AmbiguityError(
         f'{source} holds several {option}s: {listed}. Choose one, as in `{option}="{choices[0]}"`.'
+        + (' For a basket, pass `symbols="all"` or a list.' if option == "symbol" else "")
     )
