@@ -6,7 +6,7 @@ import pytest
 
 from tuneviz import TunevizError
 from tuneviz.market.features import with_features
-from tuneviz.market.observation import fit_scaling, scaled_features, warm_up_bars
+from tuneviz.market.observation import fit_scaling, latest_inputs, warm_up_bars
 from tuneviz.market.samples import trends
 
 BARS = trends(800)
@@ -86,7 +86,7 @@ def test_scaling_comes_from_the_training_bars_and_holes_keep_the_last_value():
     bars = BARS.assign(level=np.arange(800.0))
     bars.loc[bars.index[500], "level"] = np.nan
     bars = with_features(bars, {"level": "level"})
-    scaled = scaled_features(bars, fit_scaling(bars.iloc[:400], "returns"))[:, 0]
+    scaled = latest_inputs(bars, fit_scaling(bars.iloc[:400], "returns"))[-1][:, 0, 0]
     assert scaled[:400].mean() == pytest.approx(0, abs=1e-12)
     assert scaled[:400].std(ddof=1) == pytest.approx(1)
     assert scaled[500] == scaled[499] > 2

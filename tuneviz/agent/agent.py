@@ -17,9 +17,11 @@ from tuneviz.agent.trained import TrainedPolicy
 from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.errors import TunevizError
 from tuneviz.evidence.looks import record_look
+from tuneviz.market.basket import is_basket
 from tuneviz.market.calendar import bars_per_year, size_name
 from tuneviz.market.observation import warm_up_bars
 from tuneviz.market.reading import read_bars
+from tuneviz.market.reading.frames import is_clean
 from tuneviz.settings.env import AccountTerms
 
 Folder = str | os.PathLike[str]
@@ -42,7 +44,7 @@ class Agent(TrainedPolicy):
 
         Example: `agent.backtest("EURUSD.csv", start="2024-03-01", commission=5e-4)`
         """
-        agent, bars = self.with_account(**account), self.with_inputs(read_bars(bars))
+        agent, bars = self.with_account(**account), self.with_inputs(self._read(bars))
         first = warm_up_bars(bars, agent.env.observation, agent.env.time_dim)
         if len(bars) < first + 2:
             raise TunevizError(
@@ -75,10 +77,12 @@ class Agent(TrainedPolicy):
 
         Example: `agent.trader(history=bars[:-1]).act(bars.iloc[-1])`
         """
-        return Trader(self, None if history is None else read_bars(history))
+        return Trader(self, None if history is None else self.own_assets(self._read(history)))
 
     def strategy(self) -> type:
         """Return a `bt.Strategy` class that trades the first data feed of a Cerebro.
+
+        For a basket, add a feed for each symbol, with that symbol as its name.
 
         Example: `cerebro.addstrategy(agent.strategy())`
         """
@@ -93,7 +97,7 @@ class Agent(TrainedPolicy):
         """
         from tuneviz.envs.trading.backtrader_broker import set_up_broker
 
-        set_up_broker(cerebro, self.env)
+        set_up_broker(cerebro, self.env, self.symbols)
 
     def save(self, folder: Folder, *, overwrite: bool = False) -> Path:
         """Write the agent to a new or empty `folder`. `overwrite` replaces an agent, and no more.
@@ -102,9 +106,17 @@ class Agent(TrainedPolicy):
         """
         return agent_file.write(attrs.asdict(self, recurse=False), folder, overwrite=overwrite)
 
+    def _read(self, source: Any) -> pd.DataFrame:
+        """A basket's symbols are known, so a long or a wide table needs no options."""
+        is_one_asset = isinstance(source, pd.DataFrame) and is_clean(source)
+        if not self.symbols or is_one_asset or is_basket(source):
+            return read_bars(source)
+        return read_bars(source, symbols=self.symbols)
+
     def __repr__(self) -> str:
+        assets = f"{len(self.symbols)} assets' " if self.symbols else ""
         return (
-            f"<Agent: {self.typed_settings.policy.kind} policy for bars of "
+            f"<Agent: {self.typed_settings.policy.kind} policy for {assets}bars of "
             f"{size_name(self.bar_size)}, from trial {self.origin.get('trial')}; it has seen "
             f"the bars from {self.seen[0]} to {self.seen[1]}>"
         )

@@ -17,7 +17,10 @@ class Backtest(AccountHistory):
     """
 
     def chart(self) -> "alt.VConcatChart":
-        """Draw equity, drawdown and the trades. Example: `backtest.chart().save("run.png")`"""
+        """Draw equity, drawdown, and the trades or a basket's weights and profits.
+
+        Example: `backtest.chart().save("run.png")`
+        """
         from tuneviz.views.performance import backtest_chart
 
         return backtest_chart(self)

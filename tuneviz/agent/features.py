@@ -31,7 +31,7 @@ class RecentBars:
     def times(self) -> Any:
         return self._times[: self._held]
 
-    def extend(self, times: Any, columns: Mapping[str, Any]) -> None:
+    def extend(self, times: Any, columns: Mapping[Any, Any]) -> None:
         if self.count and times[0] <= self.times[-1]:
             raise TunevizError(
                 f"The bar at {pd.Timestamp(times[0])} is not after the last one, at "
@@ -47,10 +47,12 @@ class RecentBars:
             values[rows] = columns.get(name, np.nan)
         self._held, self.count = rows.stop, self.count + len(times)
 
-    def frame(self, last: int | None = None) -> pd.DataFrame:
+    def frame(self, last: int | None = None, columns: pd.Index | None = None) -> pd.DataFrame:
         rows = slice(max(self._held - (last or self._held), 0), self._held)
         index = pd.DatetimeIndex(self._times[rows], name="time", copy=False)
-        return pd.DataFrame(self._values[:, rows].T, index, self._names, copy=False)
+        return pd.DataFrame(
+            self._values[:, rows].T, index, self._names if columns is None else columns, copy=False
+        )
 
     def _make_room(self, more: int) -> None:
         rows = slice(max(self._held - (self._kept or self._held), 0), self._held)
@@ -79,7 +81,38 @@ class Follower:
         raise NotImplementedError
 
 
-def follower(name: str, feature: Any) -> Follower:
+class AssetFeatures:
+    """All of one asset's features."""
+
+    def __init__(self, features: Mapping[str, Any]) -> None:
+        self._followers = [_follower(name, how) for name, how in features.items()]
+        self._bars = RecentBars(None if any(f.needs_all_bars for f in self._followers) else 1)
+        self.has_worked = False
+
+    @property
+    def count(self) -> int:
+        return self._bars.count
+
+    def check(self, columns: Mapping[str, Any]) -> None:
+        for each in self._followers:
+            each.check(columns)
+
+    def see(self, times: Any, columns: Mapping[str, Any]) -> None:
+        if self._followers and len(times):
+            self._bars.extend(times, columns)
+            for each in self._followers:
+                each.see(times, columns)
+
+    def latest(self) -> Floats | float:
+        """Return the last value of each output, or NaN before the first bar."""
+        if not self.count:
+            return np.nan
+        values = np.concatenate([each.latest(self._bars) for each in self._followers])
+        self.has_worked |= not np.isnan(values).any()
+        return values
+
+
+def _follower(name: str, feature: Any) -> Follower:
     kind = (
         _Column if isinstance(feature, str) else _Indicator if is_indicator(feature) else _Function
     )

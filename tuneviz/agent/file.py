@@ -16,6 +16,7 @@ import pandas as pd
 
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.files import atomic_write
+from tuneviz.market.multi_scale import PerAsset
 from tuneviz.market.observation import Scaling
 from tuneviz.settings.env import Trading
 from tuneviz.settings.schema import agent_settings
@@ -71,7 +72,7 @@ def read(
         return _code(folder, about, trust, features, functions) | {
             "settings": about["settings"],
             "weights": weights,
-            "scaling": cattrs.Converter().structure(about["scaling"], Scaling),
+            "scaling": _scaling(about["scaling"]),
             "bar_size": pd.Timedelta(seconds=about["bar_seconds"]),
             "feature_columns": tuple(about["feature_columns"]),
             "warm_up": int(about["warm_up"]),
@@ -82,6 +83,12 @@ def read(
         raise TunevizError(
             f"The agent in {folder} is damaged ({error!r}). Restore it, or save it again."
         ) from error
+
+
+def _scaling(data: Any) -> Scaling:
+    converter = cattrs.Converter()
+    converter.register_structure_hook(PerAsset, lambda value, _: np.asarray(value, float).tolist())
+    return converter.structure(data, Scaling)
 
 
 def _files(agent: Mapping[str, Any]) -> dict[str, bytes]:

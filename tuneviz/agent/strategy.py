@@ -1,6 +1,5 @@
 """An agent as a backtrader strategy."""
 
-import datetime
 from typing import Any
 
 import attrs
@@ -11,9 +10,10 @@ import pandas as pd
 from tuneviz.agent.trader import Trader
 from tuneviz.agent.trained import TrainedPolicy
 from tuneviz.envs.trading.backtrader_bridge import OrderDesk
-from tuneviz.envs.trading.backtrader_broker import account_value
-
-_END_OF_DAY = datetime.time(23, 59, 59, 999_900)
+from tuneviz.envs.trading.backtrader_broker import account_value, feeds_of
+from tuneviz.errors import TunevizError
+from tuneviz.market.basket import assets_of, joined
+from tuneviz.market.feed import time_of
 
 
 def strategy_class(agent: TrainedPolicy) -> type:
@@ -32,42 +32,61 @@ class _AgentStrategy(bt.Strategy):
         agent = self.p.agent
         if agent.env.order_size is None:
             agent = agent.with_account(start_cash=self.broker.getvalue())
-        self._columns = [n for n in self.data.getlinealiases() if n != "datetime"]
-        self._features = pd.DataFrame()
-        if agent.features and self.data.buflen() > 1:
+        self._feeds = dict(zip(agent.symbols or [""], feeds_of(self, agent.symbols), strict=True))
+        for symbol, feed in self._feeds.items():
+            if feed is None:
+                raise TunevizError(
+                    f"The agent trades {symbol}, and no feed has that name. Add one with "
+                    f"`cerebro.adddata(feed, name={symbol!r})`."
+                )
+        self._features: dict[str, Any] = {}
+        if agent.features and all(feed.buflen() > 1 for feed in self._feeds.values()):
             # With the bars preloaded, features are computed once. None of them looks ahead.
-            self._features = agent.with_inputs(self._preloaded())[list(agent.feature_columns)]
-            self._features.columns = [f"feature {n}" for n in range(len(agent.feature_columns))]
-            agent = attrs.evolve(agent, features={name: name for name in self._features})
-        self._feature_rows = self._features.to_numpy()
+            bars = agent.with_inputs(joined({s: _preloaded(f) for s, f in self._feeds.items()}))
+            names = [f"feature {n}" for n in range(len(agent.feature_columns))]
+            self._features = {
+                symbol: own[list(agent.feature_columns)].to_numpy()
+                for symbol, own in assets_of(bars).items()
+            }
+            self._feature_names = names
+            agent = attrs.evolve(agent, features={name: name for name in names})
         self._trader = Trader(agent)
-        self._desk = OrderDesk(self, agent.env)
-        self._n_seen = 0
+        self._desk = OrderDesk(self, agent.env, agent.symbols, agent.bar_size)
+        self._n_seen = dict.fromkeys(self._feeds, 0)
 
     def next(self) -> None:
-        # With several feeds, this is also called when only another one has moved.
-        if len(self.data) == self._n_seen:
+        # This is also called when only a feed that is not the agent's has moved.
+        moved = {s: feed for s, feed in self._feeds.items() if len(feed) > self._n_seen[s]}
+        if not moved:
             return
-        self._n_seen = len(self.data)
-        bar = {name: getattr(self.data.lines, name)[0] for name in self._columns}
-        if len(self._feature_rows):
-            bar |= dict(zip(self._features, self._feature_rows[self._n_seen - 1], strict=True))
-        bar["time"] = _time(self.data.datetime[0])
-        holding = self.position.size, self.position.price, account_value(self)
-        self._trader.act(bar, holding)
-        self._desk.submit(self._trader.decision)
+        self._n_seen |= {symbol: len(feed) for symbol, feed in moved.items()}
+        bars = {symbol: self._bar(symbol, feed) for symbol, feed in moved.items()}
+        time = {"time": time_of(max(feed.datetime[0] for feed in moved.values()))}
+        held = {s: self.getposition(feed) for s, feed in self._feeds.items() if len(feed)}
+        sizes, prices = ({s: getattr(held[s], name) for s in held} for name in ("size", "price"))
+        if self.p.agent.symbols:
+            self._trader.act(bars | time, (sizes, prices, account_value(self)))
+            self._desk.submit(self._trader.decision.values())
+        else:
+            self._trader.act(bars[""] | time, (sizes[""], prices[""], account_value(self)))
+            self._desk.submit([self._trader.decision])
 
     def prenext(self) -> None:
         self.next()
 
-    def _preloaded(self) -> pd.DataFrame:
-        lines, n_bars = self.data.lines, self.data.buflen()
-        times = pd.DatetimeIndex(list(map(_time, lines.datetime.array[:n_bars])), name="time")
-        columns = {name: np.array(getattr(lines, name).array[:n_bars]) for name in self._columns}
-        return pd.DataFrame(columns, times)
+    def _bar(self, symbol: str, feed: Any) -> dict[str, Any]:
+        bar = {name: getattr(feed.lines, name)[0] for name in _columns(feed)}
+        if self._features:
+            bar |= zip(self._feature_names, self._features[symbol][len(feed) - 1], strict=True)
+        return bar
 
 
-def _time(number: float) -> pd.Timestamp:
-    """backtrader's clock is a float, good to 10 µs, and its CSV feeds end each daily bar's day."""
-    time = pd.Timestamp(bt.num2date(number))
-    return time.normalize() if time.time() >= _END_OF_DAY else time.round("ms")
+def _columns(feed: Any) -> list[str]:
+    return [name for name in feed.getlinealiases() if name != "datetime"]
+
+
+def _preloaded(feed: Any) -> pd.DataFrame:
+    lines, n_bars = feed.lines, feed.buflen()
+    times = pd.DatetimeIndex(list(map(time_of, lines.datetime.array[:n_bars])), name="time")
+    columns = {name: np.array(getattr(lines, name).array[:n_bars]) for name in _columns(feed)}
+    return pd.DataFrame(columns, times)

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tuneviz.envs.trading.account import broker_terms
 from tuneviz.envs.trading.episodes import with_skip_frame
 from tuneviz.errors import TunevizError
+from tuneviz.market.basket import assets_of, joined, symbols_of
 from tuneviz.market.calendar import SIZE_TOLERANCE, bar_size, size_name
 from tuneviz.market.features import feature_columns, with_features
 from tuneviz.market.observation import Scaling, fit_scaling, warm_up_bars
+from tuneviz.market.reading.description import summarise_names
 from tuneviz.settings.env import AccountTerms, Trading, check_account_terms
 from tuneviz.settings.evaluation import COSTS
 from tuneviz.settings.schema import AgentSettings, agent_settings
-
 
 
 @attrs.frozen(kw_only=True, slots=False, eq=False, repr=False)
@@ -60,6 +62,11 @@ class TrainedPolicy:
         )
 
     @property
+    def symbols(self) -> tuple[str, ...]:
+        """Those of the basket that it trades, or none if it trades one asset."""
+        return self.scaling.symbols
+
+    @property
     def account(self) -> dict[str, Any]:
         """The account that it was scored with, as `simulate` takes it."""
         terms = {name: getattr(self.env, name) for name in AccountTerms.__annotations__}
@@ -72,7 +79,8 @@ class TrainedPolicy:
         """
         check_account_terms(changes)
         dotted = {f"{'evaluation' if n in COSTS else 'env'}.{n}": v for n, v in changes.items()}
-        agent_settings(settings := {**self.settings, **dotted})
+        env = agent_settings(settings := {**self.settings, **dotted}).trading
+        broker_terms(env, self.symbols)
         return attrs.evolve(self, settings=settings)
 
     @cached_property
@@ -102,10 +110,27 @@ class TrainedPolicy:
                 f"{size_name(size)}. {remedy}, or tune an agent on these."
             )
 
+    def own_assets(self, bars: pd.DataFrame) -> pd.DataFrame:
+        """Return the bars of the agent's own assets, in its order, or raise if one is missing."""
+        if (given := symbols_of(bars)) == self.symbols:
+            return bars
+        if not self.symbols:
+            raise TunevizError(
+                "The agent trades one asset, and these bars are a basket. Pick one with "
+                f'`read_bars(..., symbol="{given[0]}")`.'
+            )
+        if missing := [symbol for symbol in self.symbols if symbol not in given]:
+            raise TunevizError(
+                f"The agent trades a basket of {len(self.symbols)}, and these bars lack "
+                f"{summarise_names(missing)}. Give a dict of bars by symbol."
+            )
+        assets = assets_of(bars)
+        return joined({symbol: assets[symbol] for symbol in self.symbols})
+
     def with_inputs(self, bars: pd.DataFrame) -> pd.DataFrame:
         """Return the bars with the agent's features, or raise if they do not suit it."""
         self.check_bar_size(pd.DatetimeIndex(bars.index))
-        bars = with_features(bars, self.features)
+        bars = with_features(self.own_assets(bars), self.features)
         if tuple(feature_columns(bars)) != self.feature_columns:
             raise TunevizError(
                 f"The agent learned on the features {list(self.feature_columns)}, but its code "

@@ -27,6 +27,11 @@ class Env:
 
     compiled = True
     n_noise = 1
+    n_lanes = 1
+    """The rows of observations, actions and rewards that one episode takes up, side by side.
+
+    A learner takes each for an episode of its own, so one network serves all of a basket's assets.
+    """
 
     @property
     def n_actions(self) -> int | tuple[int | None, ...] | None:
@@ -49,12 +54,12 @@ class Env:
     def step(self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Step:
         raise NotImplementedError
 
+    def advice(self, params: Params, state: Any) -> tf.Tensor:
+        """Return the action of an expert who knows the rest of the episode."""
+        raise NotImplementedError
+
     def check(self) -> None:
         """Raise if the environment itself has misbehaved."""
-
-    def report(self, params: Params, state: Any) -> dict[str, tf.Tensor]:
-        """Return what an evaluation should record of a state."""
-        return {}
 
     def advance(
         self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor, ended: tf.Tensor
@@ -66,7 +71,7 @@ class Env:
         """
         step = self.step(params, state, action, noise)
         return Step(
-            choose(ended, self.reset(params, noise), step.state),
+            choose(ended[:: self.n_lanes], self.reset(params, noise), step.state),
             tf.where(ended, 0.0, step.reward),
             step.terminated & ~ended,
             step.truncated & ~ended,

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from tuneviz.envs.trading.account import fill_price, liquidated, quotes_of
+from tuneviz.envs.trading.account import Quote, broker_terms, fill_price, new_ledger, quotes_of
 from tuneviz.evidence.account_history import AccountHistory
 from tuneviz.evidence.performance import Floats, log_growth
 
@@ -13,24 +13,30 @@ N_BAND_POINTS = 200
 
 
 def buy_and_hold(test: AccountHistory) -> AccountHistory:
-    """Put all of the cash into the market at the first open, at the same costs."""
-    bars, costs, cash = test.bars, test.broker.costs, test.equity.iloc[0] or test.broker.start_cash
-    opening = bars["open"].iloc[1]
-    price = fill_price(opening, 1, costs.slip)
-    units = max(cash - costs.order_fee, 0) / (price * (1 + costs.commission))
-    held = np.arange(len(bars)) > 0
-    days = np.maximum((day := quotes_of(bars)[:, 2]) - day[1], 0)
-    funding = units * price * costs.funding_long * days / 365
+    """Put all of the cash into the market at the first open, at the same costs.
+
+    A basket's assets get equal shares, each at its own first open, and are never rebalanced.
+    """
+    bars, terms = test.bars, broker_terms(test.broker, test.symbols)
+    quote, is_traded = Quote(*quotes_of(bars).swapaxes(0, 1)), terms["max_weight"] > 0
+    cash = (test.equity.iloc[0] or test.broker.start_cash) * is_traded / is_traded.sum()
+    held = np.logical_or.accumulate((quote.open > 0) & (np.arange(len(bars)) > 0)[:, None])
+    first = held.argmax(axis=0), np.arange(held.shape[1])
+    opening = np.where(held[-1], quote.open[first], 1)
+    price = fill_price(opening, 1, terms["slip"])
+    units = np.maximum(cash - terms["order_fee"], 0) / (price * (1 + terms["commission"]))
+    days = held * (quote.day - quote.day[first])
+    funding = units * price * terms["funding_long"] * days / 365
     left = np.where(held, -funding, cash)
-    ledger = {
+    books = {
         "cash": left,
-        "value": left + held * units * bars["close"],
+        "value": (value := left + held * units * quote.close),
         "position": held * units,
         "costs": held * (cash - units * opening) + funding,
         "traded": held * units * opening,
-        "refused": 0.0,
+        "refused": 0 * left,
     }
-    return attrs.evolve(test, ledger=liquidated(pd.DataFrame(ledger)))
+    return attrs.evolve(test, ledger=new_ledger(bars, books, value - cash))
 
 
 @attrs.frozen(eq=False)
@@ -48,11 +54,11 @@ class RandomTrading:
 
     @staticmethod
     def like(test: AccountHistory) -> "RandomTrading":
-        market, held = test.market_returns, test.shares_held
+        market, held = test.asset_returns, test.weights_held
         costs, n_returns = test.of_account(test.added("costs")), len(market)
 
         def shifted(shift: int) -> Floats:
-            return np.roll(held, shift) * market - np.roll(costs, shift)
+            return (np.roll(held, shift, axis=0) * market).sum(axis=1) - np.roll(costs, shift)
 
         # A copy that is moved back only a little would act on bars that it cannot have seen.
         shifts = np.linspace(0.1 * n_returns, 0.9 * n_returns, N_SHIFTS).astype(int)

@@ -14,6 +14,7 @@ import platformdirs
 
 from tuneviz.errors import TunevizError
 from tuneviz.files import atomic_write
+from tuneviz.market.basket import asset_returns, symbols_of
 
 UNITS = ("s", "m", "h", "D")
 MAX_POINTS = 3000
@@ -51,12 +52,15 @@ def looks_folder() -> Path:
 
 
 def _sketch(bars: pd.DataFrame) -> Sketch:
-    sketch = {}
+    sketch, close = {}, bars["close"].to_numpy()
+    if symbols_of(bars):
+        # A basket is known by the mean of its assets' returns.
+        close = np.cumprod(np.append(1, 1 + asset_returns(bars).mean(axis=1)))
     for unit in UNITS:
         times = bars.index.to_numpy().astype(f"datetime64[{unit}]").astype(np.int64)
         ends = np.flatnonzero(np.diff(times, append=times[-1] + 1))
         if len(ends) <= MAX_POINTS or unit == "D":
-            sketch[unit] = [times[ends].tolist(), bars["close"].to_numpy()[ends].tolist()]
+            sketch[unit] = [times[ends].tolist(), close[ends].tolist()]
     return sketch
 
 

@@ -49,6 +49,17 @@ def timing_gains(returns: Floats, exposure: Floats, market: Floats) -> Floats:
     return returns - usual * market - (exposure - usual) * market.mean()
 
 
+def selection_drift(weights: Floats, returns: Floats) -> Floats:
+    """Return what leaning to some assets of `[bar, asset]` gains by their drift against the rest.
+
+    Each bar takes the drift from the bars after it. A mean over the whole period would hold the
+    very moves that the weights react to, and in a large basket that makes contrarians look skilled.
+    """
+    leaning, relative = (each - each.mean(axis=1, keepdims=True) for each in (weights, returns))
+    later_sums = relative.sum(axis=0) - relative.cumsum(axis=0)
+    return (leaning * later_sums).sum(axis=1) / np.maximum(np.arange(len(returns))[::-1], 1)
+
+
 def trade_openings(positions: Floats) -> NDArray[np.bool_]:
     """Mark where a position begins, along the first axis, for an account that starts flat."""
     side = np.sign(positions)

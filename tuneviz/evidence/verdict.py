@@ -14,11 +14,13 @@ from tuneviz.evidence.rule import Finding, Ruling, p_text, rule_on, typical
 from tuneviz.evidence.selection_bias import SelectionBias
 from tuneviz.evidence.significance import sharpe_interval
 from tuneviz.search.events import SegmentId
+from tuneviz.settings.by_asset import map_numbers, numbers_in
 from tuneviz.settings.costs import basis_points
 from tuneviz.settings.env import Broker
 from tuneviz.settings.fields import fields_of
 
 WINNER, HOLDING, RANDOM, FLAT = "Winner", "Buy and hold", "Random trading", "Staying flat"
+BASKET = "Equal-weight basket"
 AGREEMENT = 1e-8
 """The share of their value by which two accounts may differ through rounding."""
 NO_PROMISE = "A backtest promises no future profit."
@@ -47,10 +49,18 @@ class TestRuns(NamedTuple):
 def higher_costs(broker: Broker) -> dict[str, dict[str, Any]]:
     """Return the name and the terms of the run that stresses the costs."""
     fields, costs = fields_of(Broker), attrs.asdict(broker.costs)
-    if not any(cost > 0 for cost in costs.values()):
+    paid = {name: cost for name, cost in costs.items() if max(numbers_in(cost)) > 0}
+    if not paid:
         return {"Winner, paying 0.01% a fill": {"commission": 1e-4}}
-    doubled = {name: min(2 * cost, fields[name].high) for name, cost in costs.items() if cost > 0}
-    return {"Winner, at twice the costs": doubled}
+
+    def doubled(name: str) -> Any:
+        return map_numbers(lambda cost: min(max(2 * cost, cost), fields[name].high), paid[name])
+
+    return {"Winner, at twice the costs": {name: doubled(name) for name in paid}}
+
+
+def holding_name(test: AccountHistory) -> str:
+    return BASKET if test.symbols else HOLDING
 
 
 @attrs.frozen(kw_only=True, slots=False, eq=False, repr=False)
@@ -142,7 +152,8 @@ class Judgement:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for the winner, for each stress and for each baseline."""
-        accounts = {WINNER: self.backtest, **self.stresses, HOLDING: self.buy_and_hold}
+        accounts = {WINNER: self.backtest, **self.stresses}
+        accounts[holding_name(self.backtest)] = self.buy_and_hold
         accounts[RANDOM] = self.random_trading.median
         rows = {
             name: (a.total_return, a.sharpe, a.max_drawdown, a.n_trades, a.exposure, a.costs)
@@ -177,9 +188,10 @@ class Judgement:
         ruling, selection, (low, high) = self.ruling, self.selection, self.sharpe_interval
         needed = f"An edge needs p < {ruling.threshold:.2g}."
         beaten = np.mean(self.random_trading.total_returns < self.test_return)
+        whose = "each asset's" if self.backtest.symbols else "the market's"
         checks = [
             ("Profit", p_text(ruling.p_profit), f"The chance of doing as well by luck. {needed}"),
-            ("Timing", p_text(ruling.p_timing), f"The same, less the market's drift. {needed}"),
+            ("Timing", p_text(ruling.p_timing), f"The same, less {whose} drift. {needed}"),
             *self._robustness(),
             (
                 "Test Sharpe ratio",

@@ -43,23 +43,25 @@ def as_tensors(params: Params) -> Params:
 
 @lru_cache(KEPT_PROGRAMS)
 def training_program(actor: Actor, learner: Learner, capacity: int, num_envs: int) -> Program:
-    def train(params: Params, hyper: Params, model: Model) -> tuple[Model, Metrics]:
-        batch_steps = tf.cast(hyper["rollout_length"] * num_envs, tf.float32)
+    """`hyper["n_steps"]` counts the steps of whole episodes, each of which has its lanes."""
+    n_lanes = num_envs * actor.env.n_lanes
 
+    def train(params: Params, hyper: Params, model: Model) -> tuple[Model, Metrics]:
         def update(done: tf.Tensor, carry: Any) -> Any:
             model, store, before, totals = carry
-            steps = hyper["start_steps"] + tf.cast(done, tf.float32) * batch_steps
+            steps = hyper["start_steps"] + tf.cast(done, tf.float32) * hyper["batch_steps"]
             # A segment's last rollout is cut short, so that every trial gets the same steps.
             n_left = hyper["n_steps"] - done * hyper["rollout_length"] * num_envs
             after, trajectory = actor.roll(
                 params,
                 actor.network.unpack(model.weights),
                 before,
-                actor.noise(hyper["seed"], done, [capacity, num_envs]),
+                actor.noise(hyper["seed"], done, [capacity, n_lanes]),
                 partial(learner.choose, hyper, steps),
                 count=tf.minimum(hyper["rollout_length"], n_left // num_envs + 2),
             )
-            is_spare = tf.reshape(tf.range(capacity * num_envs), [capacity, -1]) >= n_left
+            places = tf.reshape(tf.range(capacity * n_lanes), [capacity, -1]) // actor.env.n_lanes
+            is_spare = places >= n_left
             trajectory = trajectory._replace(
                 resets=trajectory.resets | is_spare,
                 reward=tf.where(is_spare, 0.0, trajectory.reward),
@@ -67,9 +69,8 @@ def training_program(actor: Actor, learner: Learner, capacity: int, num_envs: in
             model, store, metrics = learner.learn(
                 hyper, steps, done, model, store, before, after, trajectory
             )
-            metrics["reward"] = tf.reduce_sum(trajectory.reward) / tf.minimum(
-                batch_steps, tf.cast(n_left, tf.float32)
-            )
+            n_taken = tf.minimum(hyper["rollout_length"] * num_envs, n_left) * actor.env.n_lanes
+            metrics["reward"] = tf.reduce_sum(trajectory.reward) / tf.cast(n_taken, tf.float32)
             metrics["learn_rate"] = learn_rate(hyper, steps)
             return model, store, after, {name: totals[name] + metrics[name] for name in totals}
 
@@ -90,8 +91,8 @@ def _playing_programs(actor: Actor, greedy: bool) -> tuple[Program, Program]:
     ) -> Any:
         choose = actor.chooser(greedy=greedy)
         weights = actor.network.unpack(flat)
-        cursor, steps = actor.roll(params, weights, cursor, noise, choose, count=count, report=True)
-        return cursor, steps.report | {
+        cursor, steps = actor.roll(params, weights, cursor, noise, choose, count=count)
+        return cursor, {
             "action": steps.action,
             "reward": steps.reward,
             "resets": steps.resets,
@@ -116,19 +117,19 @@ def play_episodes(
     """Play one episode for each row of `first_noise`, checking for the end every `stretch` steps.
 
     With `same_draws`, each gets the random numbers that it would get if it were played alone.
-    Returns `[time, episode]` arrays: `action`, `reward`, the environment's report of the state
-    reached, and `played`, which is false once the episode is over.
+    Returns `[time, episode]` arrays: `action`, `reward`, and `played`, which is false once the
+    episode is over.
     """
     begin, play = _playing_programs(actor, greedy)
     params, flat = as_tensors(params), tf.convert_to_tensor(flat)
     cursor = begin(params, first_noise.astype(np.float32))
     shape = stretch, len(first_noise), actor.n_noise
-    drawn = (stretch, 1, shape[2]) if same_draws else shape
+    drawn = (stretch, actor.env.n_lanes, shape[2]) if same_draws else shape
     stretches: list[dict[str, Any]] = []
     over = np.zeros(len(first_noise), bool)
     while not over.all() and (steps_left := max_steps - len(stretches) * stretch) > 0:
         count = np.array(min(stretch, steps_left), np.int32)
-        noise = np.broadcast_to(rng.random(drawn, np.float32), shape)
+        noise = np.tile(rng.random(drawn, np.float32), (1, shape[1] // drawn[1], 1))
         cursor, steps = play(params, flat, cursor, noise, count)
         actor.env.check()
         stretches.append({name: tensor.numpy() for name, tensor in steps.items()})

@@ -37,7 +37,8 @@ class Trajectory(NamedTuple):
     terminated: tf.Tensor
     resets: tf.Tensor
     """Steps spent on a reset. They show an episode's last observation, and teach nothing."""
-    report: dict[str, tf.Tensor]
+    advice: Any
+    """The expert's actions, if they were asked for."""
 
 
 @attrs.frozen
@@ -101,12 +102,9 @@ class Actor:
         choose: Chooser,
         *,
         count: tf.Tensor | None = None,
-        report: bool = False,
+        advised: bool = False,
     ) -> tuple[Cursor, Trajectory]:
         """Take a step for each row of `noise`, or for the first `count` of them."""
-
-        def reported(state: Any) -> dict[str, tf.Tensor]:
-            return self.env.report(params, state) if report else {}
 
         def step(cursor: Cursor, noise: tf.Tensor) -> tuple[Cursor, Trajectory]:
             resets = cursor.ended
@@ -118,14 +116,21 @@ class Actor:
             )
             observation = self.env.observe(params, state)
             inputs = self.inputs(observation, action, reward, resets)
-            row = cursor.inputs, logits, value, action, reward, terminated, resets, reported(state)
+            advice = self.env.advice(params, cursor.state) if advised else ()
+            row = cursor.inputs, logits, value, action, reward, terminated, resets, advice
             moved = Cursor(state, inputs, forget_where(resets, memory), terminated | truncated)
             return moved, Trajectory(*row)
 
-        report_dtypes = {name: tensor.dtype for name, tensor in reported(cursor.state).items()}
         number, flag = tf.float32, tf.bool
         dtypes = Trajectory(
-            number, number, number, self.distribution.dtype, number, flag, flag, report_dtypes
+            number,
+            number,
+            number,
+            self.distribution.dtype,
+            number,
+            flag,
+            flag,
+            self.distribution.dtype if advised else (),
         )
         return scan(step, cursor, noise, dtypes, count)
 

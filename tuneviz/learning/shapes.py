@@ -7,6 +7,7 @@ gradient and stay silent. Saved weights are laid out by these rules: changing on
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
+from tuneviz.settings.env import EXITS
 from tuneviz.settings.space import Point, Space
 
 PIECE_STEPS = 5
@@ -36,6 +37,8 @@ def program_key(space: Space, point: Point) -> Hashable:
     for name, value in resolved.items():
         if name == "trainer.rollout_length":
             shapes.append(rollout_shape(space, resolved))
+        elif name.removeprefix("env.") in EXITS:
+            shapes.append(value is None)
         elif name == "env.time_dim":
             shapes.append(padded_window(value))
         elif name in ("policy.hidden_layers", "policy.lstm_layers"):

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tuneviz.envs.protocol import Env, Params
-from tuneviz.envs.trading.account import ledger_of
 from tuneviz.envs.trading.actions import NO_DECISION
+from tuneviz.envs.trading.broker import quote_in
 from tuneviz.envs.trading.episodes import (
     DEFAULT_DECISIONS,
     Episodes,
@@ -20,7 +20,7 @@ from tuneviz.envs.trading.episodes import (
 )
 from tuneviz.envs.trading.replay import replay
 from tuneviz.envs.trading.rewards import Reward
-from tuneviz.envs.trading.tensors import MarketTensors, training_spans
+from tuneviz.envs.trading.tensors import MarketTensors, training_spans, view_of
 from tuneviz.evidence.account_history import AccountHistory
 from tuneviz.evidence.scoring import score_trading
 from tuneviz.learning.direct import BandedPolicy, banded_shares
@@ -43,7 +43,7 @@ MAX_PHASE_BARS = 1_000_000
 """Fewer phases are traded where they would pass this in all. Over so long, their luck evens out."""
 
 Phase = tuple[pd.DataFrame, NDArray[np.float64]]
-"""A ledger, and the action on each of its bars."""
+"""A ledger, and the actions as `[bar, asset]`."""
 
 
 def trained_actor(settings: AgentSettings, env: Env, weights: NDArray[np.float32]) -> Actor:
@@ -74,44 +74,44 @@ def trade_phases(
     window, traded = padded_window(env.time_dim), bars.iloc[rows.start : rows.stop]
     n_phases = min(max(MAX_PHASE_BARS // len(rows), 1), MAX_PHASES)
     offsets = np.arange(MAX_PHASES) % n_phases * min(skip, len(rows) - 1) // n_phases
-    spans = np.column_stack([rows.start + offsets, np.full(MAX_PHASES, rows[-1])])
+    # One asset always has them all, and so one program. A basket's spare ones would cost too much.
+    offsets = np.unique(offsets) if market.scaling.symbols else offsets
+    spans = np.column_stack([rows.start + offsets, np.full(len(offsets), rows[-1])])
     simulator = market.simulator(env, window, reward or env.reward)
     params = market.params(env, window, spans, settings.trainer.discount)
-
-    network = Actor.of(settings.policy, simulator).network
-
-    def followed(offset: int, _: int) -> Phase:
-        decided_on, actions = (
-            np.arange(offset, len(rows) - 1, skip),
-            np.full(len(rows), NO_DECISION),
-        )
-        actions[decided_on] = banded_shares(
-            simulator, network, params, weights, rows.start + decided_on
-        )
-        return replay(traded, actions, env), actions
+    n_assets = simulator.n_lanes
 
     if isinstance(settings.trainer, Direct):
-        return map(followed, *np.unique(offsets, return_index=True))
-    record = play_episodes(
-        trained_actor(settings, simulator, weights),
-        params,
-        weights,
-        (np.arange(MAX_PHASES)[:, None] + 0.5) / MAX_PHASES,  # picks each span once
-        np.random.default_rng(settings.evaluation.seed),
-        greedy=settings.evaluation.greedy,
-        max_steps=-(-(len(rows) - 1) // skip),
-        stretch=1024,  # long, since accounts are seldom all ruined and each call has a cost
-        same_draws=True,
-    )
+        network = Actor.of(settings.policy, simulator).network
 
-    def played(offset: int, lane: int) -> Phase:
-        n_played = record["played"][:, lane].sum()
-        decided_on, actions = offset + skip * np.arange(n_played), np.full(len(rows), NO_DECISION)
-        actions[decided_on] = record["action"][:n_played, lane]
-        filled_on = np.minimum(decided_on + (env.fill_delay - 1) % skip + 1, len(rows) - 1)
-        return ledger_of(traded, env, record["account"][:n_played, lane].T, filled_on), actions
+        def decided(place: int) -> NDArray[Any]:
+            decided_on = np.arange(rows.start + offsets[place], rows[-1], skip)
+            return banded_shares(simulator, network, params, weights, decided_on)
 
-    return map(played, *np.unique(offsets, return_index=True))
+    else:
+        picks = (np.arange(len(spans))[:, None] + 0.5) / len(spans)  # each span once
+        record = play_episodes(
+            trained_actor(settings, simulator, weights),
+            params,
+            weights,
+            np.repeat(picks, n_assets, axis=0),
+            np.random.default_rng(settings.evaluation.seed),
+            greedy=settings.evaluation.greedy,
+            max_steps=-(-(len(rows) - 1) // skip),
+            stretch=1024,  # long, since accounts are seldom all ruined and each call has a cost
+            same_draws=True,
+        )
+
+        def decided(place: int) -> NDArray[Any]:
+            lanes = slice(place * n_assets, (place + 1) * n_assets)
+            return record["action"][record["played"][:, lanes.start], lanes]
+
+    def phase(offset: int, place: int) -> Phase:
+        actions, decisions = np.full((len(rows), n_assets), NO_DECISION), decided(place)
+        actions[offset::skip][: len(decisions)] = decisions
+        return replay(traded, actions, env), actions
+
+    return map(phase, *np.unique(offsets, return_index=True))
 
 
 class TradingTask:
@@ -129,6 +129,8 @@ class TradingTask:
         spans = training_spans(self._episodes(env, periods.train, n_decisions), env, rng)
         params = market.params(env, window, spans, trainer.discount)
         params["n_training_decisions"] = np.float32(len(periods.train) / params["skip_frame"])
+        if isinstance(trainer, Direct):
+            params |= self._for_direct(env, market, params)
         return market.simulator(env, window, self._reward or env.reward), params
 
     def evaluate(self, settings: AgentSettings, weights: Any) -> Scorecard:
@@ -142,8 +144,17 @@ class TradingTask:
     def _prepare(self, settings: AgentSettings) -> tuple[Trading, Periods, MarketTensors]:
         periods = settings.evaluation.periods(self._bars, self._n_bars)
         env = with_skip_frame(settings.trading, periods.train)
-        view = Trading(observation=env.observation, state_ext_scale=env.state_ext_scale and 1.0)
-        return env, periods, self._market(view, periods.train)
+        return env, periods, self._market(view_of(env), periods.train)
+
+    def _for_direct(self, env: Trading, market: MarketTensors, params: Params) -> Params:
+        volatility = market.scaling.basket_volatility or market.scaling.volatility
+        found = {"account_volatility": np.multiply(volatility, float(params["skip_frame"]) ** 0.5)}
+        if env.has_exits:
+            # For each row, the next at whose open the session's end leaves the account flat.
+            is_late = quote_in(market.prices[..., :1]).clock.numpy()[:, 0] >= params["flat_by"][0]
+            flat_on = np.where(np.roll(is_late, 1), np.arange(len(is_late)), len(is_late))
+            found["session_ends"] = np.minimum.accumulate(flat_on[::-1])[::-1].astype(np.int32)
+        return found
 
     def _make_market(self, view: Trading, train: range) -> MarketTensors:
         scaling = fit_scaling(self._bars.iloc[train.start : train.stop], view.observation)

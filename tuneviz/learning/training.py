@@ -45,20 +45,22 @@ def train_segment(
     trainer, rng = settings.trainer, np.random.default_rng(segment.seed)
     env, params = task.training(settings, rng)
     actor = Actor.of(settings.policy, env)
+    n_episodes = trainer.n_episodes(env.n_lanes)
     n_updates = -(-segment.steps // trainer.batch_steps)
     hyper = _hyperparameters(trainer, trial_steps) | {
         "seed": np.int32(rng.integers(2**31)),
-        "first_noise": rng.random((trainer.num_envs, env.n_noise), np.float32),
+        "first_noise": rng.random((n_episodes * env.n_lanes, env.n_noise), np.float32),
         "start_steps": np.float32(segment.start_steps),
         "rollout_length": np.int32(trainer.rollout_length),
         "n_updates": np.int32(n_updates),
-        "n_steps": np.int32(segment.steps),
+        "n_steps": np.int32(-(-segment.steps * n_episodes // trainer.num_envs)),
+        "batch_steps": np.float32(trainer.batch_steps),
     }
     if isinstance(trainer, Direct):
-        train = direct_program(env, actor.network, trainer.rollout_length, trainer.num_envs)
+        train = direct_program(env, actor.network, trainer.rollout_length, n_episodes)
     else:
         learner = _learner(trainer, actor, shape.piece)
-        train = training_program(actor, learner, shape.capacity, trainer.num_envs)
+        train = training_program(actor, learner, shape.capacity, n_episodes)
     model = _model(actor.network, trainer, rng, state or {})
     model, metrics = train(params, hyper, model)
     env.check()
@@ -83,12 +85,13 @@ def train_segment(
 
 def _learner(trainer: Trainer, actor: Actor, piece_steps: int) -> Learner:
     if isinstance(trainer, Dqn):
-        n_rollouts = trainer.replay_memory_size // trainer.batch_steps
+        n_lanes = trainer.n_episodes(actor.env.n_lanes) * actor.env.n_lanes
+        rollout_steps = trainer.rollout_length * n_lanes
         return DoubleDqn(
             actor.network,
             Categorical(actor.network.n_outputs),
-            trainer.batch_steps,
-            n_rollouts,
+            rollout_steps,
+            max(trainer.replay_memory_size // rollout_steps, 1),
             trainer.replay_batch_size,
         )
     return ActorCritic(

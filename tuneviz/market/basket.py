@@ -14,6 +14,15 @@ from numpy.typing import NDArray
 LEVELS = ("field", "symbol")
 
 
+def is_basket(source: object) -> bool:
+    """Tell a table that is laid out as a basket from any other source of bars."""
+    return (
+        isinstance(source, pd.DataFrame)
+        and tuple(source.columns.names) == LEVELS
+        and "close" in source
+    )
+
+
 def symbols_of(bars: pd.DataFrame) -> tuple[str, ...]:
     """Return a basket's symbols, or none for the bars of one asset."""
     return tuple(bars["close"].columns) if bars.columns.nlevels > 1 else ()

@@ -1,5 +1,6 @@
 """Bars as a backtrader data feed, and indicators over one."""
 
+import datetime
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,6 +11,8 @@ import pandas as pd
 
 from tuneviz.market.calendar import bar_size
 from tuneviz.settings.reading import BAR_COLUMNS
+
+_END_OF_DAY = datetime.time(23, 59, 59, 999_900)
 
 
 def indicator_values(
@@ -52,6 +55,12 @@ def bar_feed(bars: pd.DataFrame) -> bt.feeds.PandasDirectData:
         timeframe=frame,
         compression=max(round(per_bar), 1),
     )
+
+
+def time_of(number: float) -> pd.Timestamp:
+    """backtrader's clock is a float, good to 10 µs, and its CSV feeds end each daily bar's day."""
+    time = pd.Timestamp(bt.num2date(number))
+    return time.normalize() if time.time() >= _END_OF_DAY else time.round("ms")
 
 
 def _is_free_name(name: str) -> bool:

@@ -79,7 +79,9 @@ class Scales:
             n_week_harmonics=int(7 * DAY / size) // 2 if n_days >= 7 * MIN_REPEATS else 0,
         )
         present = has_bar(train)
-        inputs = (np.broadcast_to(x, present.shape)[present] for x in MultiScale(scales).unscaled(train))
+        inputs = (
+            np.broadcast_to(x, present.shape)[present] for x in MultiScale(scales).unscaled(train)
+        )
         moments = [(each.mean(), each.std()) for each in inputs]
         return attrs.evolve(
             scales,
@@ -108,7 +110,7 @@ class RunningInputs:
         raise NotImplementedError
 
     def inputs(self, bars: pd.DataFrame) -> NDArray[np.float16]:
-        """Return `[bar, asset, input]`, standardised. Half precision keeps years of minutes small."""
+        """Return `[bar, asset, input]`, standardised. Half precision keeps long series small."""
         inputs = np.zeros((len(self._spreads), len(bars), count_assets(bars)), np.float16)
         columns = zip(inputs, self.unscaled(bars), self._centres, self._spreads, strict=True)
         for scaled, values, centre, spread in columns:

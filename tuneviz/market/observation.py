@@ -67,8 +67,8 @@ class Scaling:
     @property
     def n_inputs(self) -> int:
         """How many have no window."""
-        fitted = filter(None, (self.scales, self.relations))
-        return sum(len(each.spreads) for each in fitted) + len(self.feature_means)
+        fitted = (each.spreads for each in (self.scales, self.relations) if each)
+        return sum(map(len, fitted)) + len(self.feature_means)
 
     def running_inputs(self) -> list[RunningInputs]:
         own = [MultiScale(self.scales)] if self.scales else []
@@ -78,7 +78,7 @@ class Scaling:
 def fit_scaling(train: pd.DataFrame, observation: str) -> Scaling:
     present, symbols = has_bar(train), symbols_of(train)
     features = pd.DataFrame({n: by_asset(train, n)[present] for n in feature_columns(train)})
-    gradients = ma_gradients(train, relative=True) if observation == "ma_gradients" else []
+    gradients = ma_gradients(train, relative=True) if observation == "ma_gradients" else np.zeros(0)
     volatility = _spread(log_returns(train))
     scaling = Scaling(
         volatility=volatility,
@@ -141,7 +141,7 @@ def window_columns(
     if observation == "raw":
         present, close = has_bar(bars), last_closes(bars)
         prices = [np.where(present, by_asset(bars, name), close) for name in PRICES]
-        return np.stack(np.log(prices) - scaling.log_price, axis=-1)
+        return np.moveaxis(np.log(prices) - scaling.log_price, 0, -1)
     if observation == "ma_gradients":
         # BTGym's gains apply to prices; fitted ones must outlast a change of price level.
         return ma_gradients(bars, relative=fitted)
@@ -179,7 +179,7 @@ def with_gains(blocks: Blocks, scaling: Scaling) -> Blocks:
 
 
 def warm_up_bars(bars: pd.DataFrame, observation: str, time_dim: int) -> int:
-    """Return the first row at which the whole observation is known, of a basket's earliest asset."""
+    """Return the first row at which the whole observation is known, of any asset."""
     first_column = {"returns": 1, "raw": 0, "ma_gradients": max(MA_PERIODS) - 1}.get(observation)
     window = 0 if first_column is None else first_column + time_dim - 1
     if observation == "multi_scale":

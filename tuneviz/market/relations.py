@@ -1,6 +1,7 @@
-"""What an agent sees of an asset beside the others: its trend against the basket and its partner."""
+"""What an agent sees of an asset beside the others: its trend against the basket and a partner."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -44,7 +45,10 @@ class Relations:
         moves = RunningInputs(volatility, 0).returns_and_moves(train)[1]
         stretch, path = max(len(train) // N_STRETCHES, 1), moves.cumsum(axis=0)
         long_moves = path[stretch:] - path[:-stretch]
-        listed = np.logical_or.accumulate(present)[:-stretch] & np.logical_or.accumulate(present[::-1])[::-1][stretch:]
+        listed = (
+            np.logical_or.accumulate(present)[:-stretch]
+            & np.logical_or.accumulate(present[::-1])[::-1][stretch:]
+        )
         is_known = listed.sum(axis=0) > MIN_REPEATS * stretch
         long_moves = np.where(listed & is_known, long_moves, 0)
 
@@ -85,7 +89,7 @@ class RelativeInputs(RunningInputs):
         moves, relations = self.returns_and_moves(bars)[1], self._relations
         trends = {span: self.mean("trend", moves, span) for span in TREND_SPANS}
         # A holiday changes nothing, and an asset that is listed or delisted fades in or out.
-        weight = np.minimum(2 * self.mean("presence", 1.0 * has_bar(bars), PRESENCE_SPAN), 1)
+        weight = np.minimum(2 * self.mean("presence", has_bar(bars).astype(float), PRESENCE_SPAN), 1)
         weight[weight < 0.1] = 0
         loadings = np.array(relations.loadings)
         parts = _share(weight * loadings, (weight @ loadings**2)[:, None])
@@ -112,6 +116,6 @@ def _partners(moves: Floats) -> tuple[NDArray[np.intp], Floats]:
     return np.where(is_paired, nearest, places), np.sign(correlations[places, nearest])
 
 
-def _share(part: Floats, whole: Floats | int) -> Floats:
+def _share(part: Floats, whole: Any) -> Floats:
     """Divide, with 0 where there is no whole."""
     return part / np.where(whole > 0, whole, np.inf)

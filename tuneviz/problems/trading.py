@@ -1,4 +1,4 @@
-"""tuneviz's own agents, trading one series of bars."""
+"""tuneviz's own agents, trading one asset or a basket."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.envs.layout import Layout
 from tuneviz.errors import TunevizError
-from tuneviz.problems.account_checks import check_affordable, check_evaluation
+from tuneviz.problems.account_checks import check_affordable, check_evaluation, check_session
 from tuneviz.problems.agent_problem import AgentProblem
 from tuneviz.problems.problem import Candidate, Code
 from tuneviz.search.events import Segment
@@ -63,6 +63,7 @@ class TradingProblem(AgentProblem):
         envs = {settings.trading: None for settings in self.extremes()}
         for env in envs:
             plan_episodes(self.bars, with_skip_frame(env, periods.train), periods.train)
+            check_session(env, self.bars)
         check_affordable(envs, self.bars, periods)
         check_evaluation(self)
         if self.start:

@@ -284,8 +284,8 @@ class Trading(Broker):
     def has_exits(self) -> bool:
         return any(getattr(self, name) is not None for name in EXITS)
 
-    def conflicts(self) -> list[str]:
-        found = super().conflicts()
+    def conflicting_rules(self) -> list[str]:
+        found = []
         for name in "max_gross", "max_net":
             if getattr(self, name) is not None and self.actions != "sized":
                 found.append(f"`env.{name}` scales weights, so `env.actions` must be 'sized'.")
@@ -293,6 +293,10 @@ class Trading(Broker):
             found.append("`env.max_weight` and `env.order_size` both size a position; give one.")
         if self.long_only and self.max_net == 0:
             found.append("`env.max_net` of 0 leaves nothing to hold under `env.long_only`.")
+        return found
+
+    def conflicts(self) -> list[str]:
+        found = super().conflicts() + self.conflicting_rules()
         gains = self.state_ext_scale
         if isinstance(gains, tuple) and len(gains) != self.window_columns:
             found.append(

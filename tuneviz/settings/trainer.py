@@ -1,5 +1,6 @@
 """Settings of the learner."""
 
+import math
 from typing import Any, ClassVar
 
 import attrs
@@ -45,13 +46,23 @@ class Learner:
     )  # fmt: skip
     rollout_length: int = _rollout_length(20)
     num_envs: int = setting(
-        64, "Environments", "Episodes that advance side by side.",
+        64, "Environments",
+        "Episodes that advance side by side. Each asset of a basket counts as one.",
         low=1, high=65_536, btgym=True, search=Choice([32, 64, 128]),
     )  # fmt: skip
 
     @property
     def batch_steps(self) -> int:
         return self.rollout_length * self.num_envs
+
+    def n_episodes(self, n_assets: int) -> int:
+        """Return how many accounts advance side by side: enough to fill `num_envs` with assets.
+
+        There are at least two, so that no update rests on one stretch of time.
+        """
+        multiple = getattr(self, "num_minibatches", 1)
+        needed = max(math.ceil(self.num_envs / n_assets), min(self.num_envs, 2))
+        return math.ceil(needed / multiple) * multiple
 
     @property
     def discount(self) -> float:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from tuneviz.evidence.account_history import AccountHistory
 from tuneviz.evidence.baselines import buy_and_hold
-from tuneviz.evidence.verdict import FLAT, HOLDING, RANDOM, WINNER, Judgement
+from tuneviz.evidence.verdict import BASKET, FLAT, HOLDING, RANDOM, WINNER, Judgement, holding_name
+from tuneviz.views.assets import profits, weights
 from tuneviz.views.figure import Figure, table, while_empty
 from tuneviz.views.prices import prices
 from tuneviz.views.theme import BLUE, GREEN, GREY, ORANGE, RED, WIDTH
@@ -17,16 +18,17 @@ from tuneviz.views.wording import counted
 MAX_TRADES_DRAWN = 60
 N_BINS = 60
 AGENT = "Agent"
-_COLOURS = {WINNER: BLUE, AGENT: BLUE, HOLDING: ORANGE, RANDOM: GREY, FLAT: GREEN}
+_COLOURS = {WINNER: BLUE, AGENT: BLUE, HOLDING: ORANGE, BASKET: ORANGE, RANDOM: GREY, FLAT: GREEN}
 
 
 def verdict_figures(verdict: Judgement) -> dict[str, Figure]:
     random = verdict.random_trading
-    accounts = {WINNER: verdict.backtest, HOLDING: verdict.buy_and_hold, RANDOM: random.median}
+    test = verdict.backtest
+    accounts = {WINNER: test, holding_name(test): verdict.buy_and_hold, RANDOM: random.median}
     return {
         "equity": equity(accounts, random.band),
         "drawdown": drawdown(accounts),
-        "trades": trades(verdict.backtest),
+        **what_it_held(test),
         "validation": validation_against_test(verdict),
     }
 
@@ -36,8 +38,14 @@ def verdict_chart(verdict: Judgement) -> alt.VConcatChart:
 
 
 def backtest_chart(test: AccountHistory) -> alt.VConcatChart:
-    accounts = {AGENT: test, HOLDING: buy_and_hold(test)}
-    return _stacked(equity(accounts), drawdown(accounts), trades(test))
+    accounts = {AGENT: test, holding_name(test): buy_and_hold(test)}
+    return _stacked(equity(accounts), drawdown(accounts), *what_it_held(test).values())
+
+
+def what_it_held(test: AccountHistory) -> dict[str, Figure]:
+    if test.symbols:
+        return {"weights": weights(test), "profits": profits(test)}
+    return {"trades": trades(test)}
 
 
 def equity(accounts: Mapping[str, AccountHistory], band: pd.DataFrame | None = None) -> Figure:
@@ -104,14 +112,23 @@ def _draw_equity(names: tuple[str, ...], has_band: bool) -> alt.LayerChart:
         width=WIDTH,
         height=260,
         title=alt.Title("Equity", subtitle=about if has_band else alt.Undefined),
-        description="Equity beside the baselines",
+        description=(
+            "The account's return so far, after costs, beside what takes no skill. "
+            "An edge climbs steadily above the others."
+        ),
     )
 
 
 def _draw_drawdown(names: tuple[str, ...]) -> alt.LayerChart:
     y = alt.Y("close:Q", title="Below the peak (%)")
     return alt.layer(_account_lines("drawdown", names).encode(y, _colour(names))).properties(
-        width=WIDTH, height=150, title="Drawdown", description="Drawdown beside the baselines"
+        width=WIDTH,
+        height=150,
+        title="Drawdown",
+        description=(
+            "How far each account stands below its own earlier peak. "
+            "Shallow, short dips are easier to sit through."
+        ),
     )
 
 
@@ -138,7 +155,15 @@ def _draw_trades(title: str) -> alt.LayerChart:
         marks.mark_rule(strokeWidth=2).encode(x2="end:T", y2="exit:Q"),
         marks.mark_point(filled=True, size=70, opacity=1).encode(side),
         while_empty("trades", "No trades"),
-    ).properties(width=WIDTH, height=260, title=title, description="Trades on the price")
+    ).properties(
+        width=WIDTH,
+        height=260,
+        title=title,
+        description=(
+            "Each trade runs from its entry, a triangle, to its exit. "
+            "Green ones made money after costs, and red ones lost it."
+        ),
+    )
 
 
 def _draw_validation(
@@ -170,7 +195,10 @@ def _draw_validation(
             "Validation against test",
             subtitle=f"The bars count the validation ratios of {counted(count, 'checkpoint')}.",
         ),
-        description="The winner's test result among the validation results",
+        description=(
+            "The winner was the best of many on validation, which flatters it. "
+            "Its test result is the fair one."
+        ),
     )
 
 

@@ -1,5 +1,6 @@
 """The trading simulator as a Gymnasium environment, for use with other libraries."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -34,7 +35,8 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         reward: As in an experiment.
 
     Unless `env.actions` says otherwise, actions 0 to 3 are hold, buy, sell and close. `info` holds
-    bar, cash, value and position.
+    bar, cash, value and position. On a basket, observations, actions and positions have a row for
+    each asset, and the reward is the mean of the assets'.
 
     Example: `tv.TradingVectorEnv("sample:stock", {"env.commission": 5e-4}, num_envs=16)`
     """
@@ -64,7 +66,7 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         )
         self._episodes = plan_episodes(bars, env, getattr(periods, period))
         train = bars.iloc[periods.train.start : periods.train.stop]
-        market = MarketTensors.of(bars, env, fit_scaling(train, env.observation))
+        market = MarketTensors.of(bars, env, scaling := fit_scaling(train, env.observation))
         simulator = market.simulator(env, env.time_dim, reward or env.reward)
         params = market.params(env, env.time_dim, np.zeros((1, 2), int), chosen.trainer.discount)
 
@@ -76,16 +78,23 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             return state, (
                 simulator.observe(drawn, state),
                 *outcome,
-                simulator.report(drawn, state),
+                simulator.standing(drawn, state),
             )
 
         self._advance = advance
         self._state: Any = None
         self.num_envs = num_envs
-        self.single_action_space = (
-            gym.spaces.Discrete(n) if (n := simulator.n_actions) else gym.spaces.Box(-1, 1, (1,))
-        )
-        self.single_observation_space = gym.spaces.Box(-CLIP, CLIP, (simulator.layout.size,))
+        self._n_assets, n_actions = simulator.n_lanes, simulator.n_actions
+        self._by_asset = (self._n_assets,) if scaling.symbols else ()
+        if n_actions is None:
+            self.single_action_space = gym.spaces.Box(-1, 1, (self._n_assets,))
+        elif self._by_asset:
+            self.single_action_space = gym.spaces.MultiDiscrete([n_actions] * self._n_assets)
+        else:
+            self.single_action_space = gym.spaces.Discrete(n_actions)
+        gain = max(scaling.asset_gains, default=1) * max(scaling.input_gains, default=1)
+        bound, shape = math.ceil(CLIP * max(gain, 1)), (*self._by_asset, simulator.layout.size)
+        self.single_observation_space = gym.spaces.Box(-bound, bound, shape)
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, num_envs)
         self.observation_space = gym.vector.utils.batch_space(
             self.single_observation_space, num_envs
@@ -110,13 +119,18 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 f"Give {self.num_envs} actions in {self.single_action_space}, not {actions}."
             )
         noise = self.np_random.random((self.num_envs, 1), np.float32)
+        lanes = (np.repeat(each, self._n_assets, axis=0) for each in (noise, self._ended))
         self._state, outputs = self._advance(
-            self._state, self._spans, actions.astype(np.float32).ravel(), noise, self._ended
+            self._state, self._spans, actions.astype(np.float32).ravel(), *lanes
         )
-        observation, reward, terminated, truncated = (each.numpy() for each in outputs[:4])
-        self._ended = terminated | truncated
-        info = {name: values.numpy() for name, values in outputs[4].items() if name != "account"}
-        return observation, reward, terminated, truncated, info
+        observation = outputs[0].numpy().reshape(self.observation_space.shape)
+        reward, terminated, truncated = (
+            each.numpy().reshape(self.num_envs, -1) for each in outputs[1:4]
+        )
+        self._ended = (terminated | truncated)[:, 0]
+        info = {name: values.numpy() for name, values in outputs[4].items()}
+        info["position"] = info["position"].reshape(self.num_envs, *self._by_asset)
+        return observation, reward.mean(axis=1), terminated[:, 0], truncated[:, 0], info
 
 
 class TradingEnv(gym.Env[Any, Any]):
@@ -155,4 +169,4 @@ class TradingEnv(gym.Env[Any, Any]):
 
 
 def _only(info: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: values.item() for name, values in info.items()}
+    return {name: values[0] if values.ndim > 1 else values.item() for name, values in info.items()}

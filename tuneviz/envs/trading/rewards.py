@@ -14,7 +14,10 @@ SHARPE_MEMORY_STEPS = 100
 
 
 class Statement(NamedTuple):
-    """The account at a decision, as a reward function sees it: float64, one per episode."""
+    """The account at a decision, as a reward function sees it: float64, one per episode.
+
+    In a basket it is one asset's part: an equal share of the starting cash, and its profit.
+    """
 
     value: tf.Tensor
     cash: tf.Tensor

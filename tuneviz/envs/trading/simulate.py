@@ -1,6 +1,7 @@
 """What a list of actions does to an account."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.envs.trading.actions import CHOICES, NO_DECISION
 from tuneviz.errors import TunevizError
+from tuneviz.market.basket import fields_in, symbols_of
 from tuneviz.market.reading import read_bars
 from tuneviz.market.usual_costs import usual_costs
 from tuneviz.settings.env import AccountTerms, ActionKind, Trading, check_account_terms
@@ -19,7 +21,7 @@ from tuneviz.settings.reading import BAR_COLUMNS
 
 def simulate(
     bars: Any,
-    actions: Iterable[str | float],
+    actions: Any,
     engine: str = "compiled",
     *,
     kind: ActionKind = "orders",
@@ -31,6 +33,8 @@ def simulate(
     Args:
         bars: Anything that `read_bars` takes.
         actions: Names or numbers of the actions, or shares from -1 to 1. NaN decides nothing.
+            For a basket, a DataFrame or a dict with those of each symbol, or an array of
+            `[bar, asset]`.
         engine: "compiled" or "backtrader". They agree.
         kind: As `env.actions`: "orders" are hold, buy, sell and close; "positions" are flat,
             long and short; and "sized" are shares of the largest position.
@@ -43,7 +47,7 @@ def simulate(
         raise TunevizError(f"`engine` must be 'compiled' or 'backtrader', not {engine!r}.")
     check_account_terms(account)
     # Prices that are typed in to try the account may jump, and are meant as they stand.
-    is_bare = isinstance(bars, pd.DataFrame) and set(bars.columns) <= set(BAR_COLUMNS)
+    is_bare = isinstance(bars, pd.DataFrame) and set(fields_in(bars)) <= set(BAR_COLUMNS)
     bars, fields = read_bars(bars, adjust=not is_bare), fields_of(Trading)
     given = {
         **account,
@@ -52,8 +56,12 @@ def simulate(
         "no_trade_band": no_trade_band,
     }
     env = Trading(**{name: coerce(name, fields[name], value) for name, value in given.items()})
-    if len(codes := _action_codes(actions, CHOICES[kind])) != len(bars):
-        raise TunevizError(f"There are {len(codes)} actions for {len(bars)} bars; give one a bar.")
+    if conflicts := env.conflicting_rules():
+        raise TunevizError("\n".join(conflicts))
+    each = [_action_codes(own, CHOICES[kind]) for own in _by_asset(actions, symbols_of(bars))]
+    for count in {*map(len, each)} - {len(bars)}:
+        raise TunevizError(f"There are {count} actions for {len(bars)} bars; give one a bar.")
+    codes = np.column_stack(each)
     # Imported here, so that neither engine waits for the other's library.
     if engine == "backtrader":
         from tuneviz.envs.trading import backtrader_bridge
@@ -62,6 +70,18 @@ def simulate(
     with importing_tensorflow():
         from tuneviz.envs.trading.replay import replay
     return replay(bars, codes, env)
+
+
+def _by_asset(actions: Any, symbols: tuple[str, ...]) -> list[Any]:
+    if not symbols:
+        return [actions]
+    with suppress(ValueError, TypeError):
+        table = pd.DataFrame(actions)
+        if table.columns.equals(pd.RangeIndex(len(symbols))):
+            table.columns = symbols
+        if sorted(table.columns) == sorted(symbols):
+            return [table[symbol] for symbol in symbols]
+    raise TunevizError(f"Give one action a bar for each of {', '.join(symbols)}, as a DataFrame.")
 
 
 def _action_codes(actions: Iterable[str | float], names: tuple[str, ...]) -> NDArray[np.float64]:

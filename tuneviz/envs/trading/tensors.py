@@ -11,7 +11,7 @@ from tuneviz.envs.trading.account import broker_terms, quotes_of
 from tuneviz.envs.trading.episodes import Episodes
 from tuneviz.envs.trading.rewards import Reward
 from tuneviz.envs.trading.simulator import TradingSimulator
-from tuneviz.market.observation import Scaling, fitted_gains, latest_inputs, window_columns
+from tuneviz.market.observation import Blocks, Scaling, fitted_gains, latest_inputs, window_columns
 from tuneviz.settings.env import Trading
 
 MIN_ROWS = 2**17
@@ -21,6 +21,8 @@ N_TRAINING_SPANS = 4096
 
 @attrs.frozen(eq=False)
 class MarketTensors:
+    """`prices` is `quotes_of`, and the others are `[bar, asset, input]`."""
+
     scaling: Scaling
     prices: tf.Tensor
     columns: tf.Tensor
@@ -28,41 +30,50 @@ class MarketTensors:
 
     @classmethod
     def of(cls, bars: pd.DataFrame, env: Trading, scaling: Scaling) -> "MarketTensors":
-        """Depends on `env` only through `observation` and whether `state_ext_scale` is None."""
+        """Depends on `env` only through `view_of`."""
         # A few lengths serve all data, so that programs compiled for one file suit the next.
-        n_rows = max(1 << (len(bars) - 1).bit_length(), MIN_ROWS)
+        n_rows = 1 << (max(len(bars), MIN_ROWS // scaling.n_assets) - 1).bit_length()
 
-        def padded(blocks: list[NDArray[np.floating]], dtype: type) -> tf.Tensor:
-            rows: NDArray[np.floating] = np.zeros((n_rows, sum(b.shape[1] for b in blocks)), dtype)
-            np.concatenate(blocks, axis=1, out=rows[: len(bars)], casting="same_kind")
-            return tf.constant(np.nan_to_num(rows, copy=False))
+        def padded(blocks: Blocks, dtype: type) -> tf.Tensor:
+            shape = n_rows, blocks[0].shape[1], sum(block.shape[2] for block in blocks)
+            rows: NDArray[np.floating] = np.zeros(shape, dtype)
+            np.concatenate(blocks, axis=2, out=rows[: len(bars)], casting="same_kind")
+            np.copyto(rows, 0, where=np.isnan(rows))
+            return tf.constant(rows)
 
         columns = window_columns(bars, env.observation, scaling, fitted=env.state_ext_scale is None)
         return cls(
             scaling,
-            padded([quotes_of(bars)], np.float64),
+            padded([quotes_of(bars, exits=env.has_exits)], np.float64),
             padded([columns], np.float32),
             padded(latest_inputs(bars, scaling), feature_dtype(scaling)),
         )
 
     def simulator(self, env: Trading, window: int, reward: Reward) -> TradingSimulator:
         """`window` may exceed `time_dim`; the spare rows read as zero."""
-        columns = env.window_columns
-        n_features = self.features.shape[1]
+        columns, (_, n_assets, n_features) = env.window_columns, self.features.shape
         return TradingSimulator(
-            env.observation, window if columns else 0, columns, n_features, reward, env.actions
+            env.observation,
+            window if columns else 0,
+            columns,
+            n_features,
+            reward,
+            env.actions,
+            n_assets,
+            env.has_exits,
         )
 
     def params(self, env: Trading, window: int, spans: NDArray[np.intp], gamma: float) -> Params:
         """`spans` holds the first and last row of each episode that may be played."""
         assert env.skip_frame is not None
-        gains = np.zeros((window, env.window_columns), np.float32)
-        gains[-env.time_dim :] = env.state_ext_scale or fitted_gains(
-            env.observation, env.time_dim, self.scaling
+        scaling = self.scaling
+        gains = np.zeros((scaling.n_assets, window, env.window_columns), np.float32)
+        gains[:, -env.time_dim :] = (
+            env.state_ext_scale or fitted_gains(env.observation, env.time_dim, scaling)[:, None]
         )
         steps_late, bars_late = divmod(env.fill_delay - 1, env.skip_frame)
         target = np.inf if env.target_call is None else 1 + env.target_call / 100
-        return broker_terms(env) | {
+        return broker_terms(env, scaling.symbols) | {
             "prices": self.prices,
             "columns": self.columns,
             "features": self.features,
@@ -73,12 +84,21 @@ class MarketTensors:
             "bars_late": np.int32(bars_late),
             "lowest_share": np.float64(1 - env.drawdown_call / 100),
             "target_value": np.float64(env.start_cash * target),
-            "step_volatility": np.float64(self.scaling.volatility * env.skip_frame**0.5),
-            "step_drift": np.float64(self.scaling.drift * env.skip_frame),
+            "step_volatility": np.multiply(scaling.volatility, env.skip_frame**0.5),
+            "step_drift": np.float64(scaling.drift * env.skip_frame),
             "state_int_scale": np.float64(env.state_int_scale),
             "reward_scale": np.float64(env.reward_scale),
             "gamma": np.float64(gamma),
         }
+
+
+def view_of(env: Trading) -> Trading:
+    """Return settings that are equal wherever `MarketTensors.of` gives the same tensors."""
+    return Trading(
+        observation=env.observation,
+        state_ext_scale=env.state_ext_scale and 1.0,
+        flat_by="24:00" if env.has_exits else None,
+    )
 
 
 def feature_dtype(scaling: Scaling) -> type:

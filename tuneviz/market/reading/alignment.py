@@ -29,9 +29,15 @@ def aligned(assets: Assets) -> pd.DataFrame:
     size = _common_size(assets)
     if size >= DAY:
         # A day's bar belongs to its date, at whatever hour its vendor stamps it.
-        assets = {s: b.set_axis(b.index.normalize()) if b.index.normalize().is_unique else b for s, b in assets.items()}
+        assets = {
+            s: b.set_axis(b.index.normalize()) if b.index.normalize().is_unique else b
+            for s, b in assets.items()
+        }
     elif _keep_different_clocks(assets):
-        assets = {s: to_true_time(bars, None).drop(columns=OFFSET, errors="ignore") for s, bars in assets.items()}
+        assets = {
+            s: to_true_time(bars, None).drop(columns=OFFSET, errors="ignore")
+            for s, bars in assets.items()
+        }
         zones = {"UTC"}
         repairs.append("moved all times to UTC, since the assets keep different clocks")
     _refuse_overlaps(assets, size)

@@ -9,17 +9,17 @@ import attrs
 import pandas as pd
 
 from tuneviz.errors import TunevizError
-from tuneviz.market.basket import LEVELS, assets_of, fields_in, has_bar, symbols_of
+from tuneviz.market.basket import assets_of, fields_in, has_bar, is_basket, symbols_of
 from tuneviz.market.reading import resampling
-from tuneviz.market.reading.alignment import aligned, check_count
-from tuneviz.market.reading.symbols import tables_by_symbol
 from tuneviz.market.reading.adjustment import KEPT_JUMP, adjust
 from tuneviz.market.reading.advice import FixableError
+from tuneviz.market.reading.alignment import aligned, check_count
 from tuneviz.market.reading.description import RECORD, record_of, summarise_names
 from tuneviz.market.reading.files import Unpacker, find_files
 from tuneviz.market.reading.frames import is_clean, table_from_frame
 from tuneviz.market.reading.rows import read_rows
 from tuneviz.market.reading.series import put_in_order
+from tuneviz.market.reading.symbols import tables_by_symbol
 from tuneviz.market.reading.table import RawTable, choose
 from tuneviz.market.reading.times import DayOrderError
 from tuneviz.market.reading.zones import OFFSET, to_market_time, to_true_time
@@ -83,11 +83,10 @@ def read_bars(
         given["symbols"] = tuple(symbols)
     options = ReadingOptions(**given)
     source = _loaded(source)
-    is_basket = isinstance(source, pd.DataFrame) and tuple(source.columns.names) == LEVELS and "close" in source
-    if is_basket and options == ReadingOptions(columns={}) and _is_clean_basket(source):
+    if is_basket(source) and options == ReadingOptions(columns={}) and _is_clean_basket(source):
         return source.set_axis(source.index.as_unit("us"))
-    if is_basket or isinstance(source, Mapping) or options.symbols is not None:
-        return _read_basket(source, options, was_read=is_basket)
+    if is_basket(source) or isinstance(source, Mapping) or options.symbols is not None:
+        return _read_basket(source, options)
     return _read_asset(partial(_tables, source), options)
 
 
@@ -96,12 +95,12 @@ def _loaded(source: Any) -> Any:
     return load_sample(source.removeprefix("sample:")) if is_sample else source
 
 
-def _read_basket(source: Any, options: ReadingOptions, *, was_read: bool) -> pd.DataFrame:
+def _read_basket(source: Any, options: ReadingOptions) -> pd.DataFrame:
     if options.symbol and options.symbols is not None:
         raise TunevizError("Give `symbol` for one asset or `symbols` for several, not both.")
     wanted = [options.symbol] if options.symbol else options.wanted_symbols()
     options, kept = attrs.evolve(options, symbol=None, symbols=None), {}
-    if was_read:
+    if is_basket(source):
         kept = source.attrs
         source = {s: bars.dropna(axis=1, how="all") for s, bars in assets_of(source).items()}
     readers: dict[str, Tables]
@@ -127,7 +126,9 @@ def _read_basket(source: Any, options: ReadingOptions, *, was_read: bool) -> pd.
             raise TunevizError(f"{symbol}: {error}") from None
     first, *others = assets.values()
     bars = aligned(assets) if others else first
-    if OWN_COSTS in first.attrs and all(b.attrs.get(OWN_COSTS) == first.attrs[OWN_COSTS] for b in others):
+    if OWN_COSTS in first.attrs and all(
+        b.attrs.get(OWN_COSTS) == first.attrs[OWN_COSTS] for b in others
+    ):
         bars.attrs[OWN_COSTS] = first.attrs[OWN_COSTS]
     bars.attrs |= kept
     return bars
@@ -135,7 +136,7 @@ def _read_basket(source: Any, options: ReadingOptions, *, was_read: bool) -> pd.
 
 def _is_clean_basket(bars: pd.DataFrame) -> bool:
     """Such a one is taken as it stands, so a slice keeps the assets that have no bar in it."""
-    return (
+    return bool(
         bars.index.is_monotonic_increasing
         and bars.index.is_unique
         and len(bars) > 1

@@ -32,7 +32,7 @@ def describe_bars(bars: pd.DataFrame) -> str:
     columns, repairs = record["columns"], _listed(record["repairs"])
     gaps = np.diff(index.values)
     size, longest = bar_size(index), pd.Timedelta(gaps.max())
-    metadata = {
+    metadata: dict[str, list[Any]] = {
         "Source": [summarise_names(record["sources"])],
         "Symbol": [record["symbol"]],
         "Assets": _assets(bars),
@@ -46,7 +46,13 @@ def describe_bars(bars: pd.DataFrame) -> str:
         "Columns": [", ".join(f"{name} = {columns[name]}" for name in MEANINGS if name in columns)],
         "Extras": [", ".join(str(name) for name in fields_in(bars) if name not in BAR_COLUMNS)],
         "Repairs": repairs or [bool(record["sources"]) and "none"],
-        "Check": _listed([f"{symbol}: " * bool(symbol) + jump for symbol, own in assets_of(bars).items() if len(own) > 1 and (jump := _jump(own))]),
+        "Check": _listed(
+            [
+                f"{symbol}: " * bool(symbol) + jump
+                for symbol, own in assets_of(bars).items()
+                if len(own) > 1 and (jump := _jump(own))
+            ]
+        ),
     }
     return "\n".join(
         f"{'' if number else title + ':':<13}{line}"
@@ -65,7 +71,8 @@ def _assets(bars: pd.DataFrame) -> list[str]:
     if not (symbols := symbols_of(bars)):
         return []
     lacking = [
-        f"{symbol} has {len(own):,} bars" + (f", {_when(own.index, 0)} to {_when(own.index, -1)}" if len(own) else "")
+        f"{symbol} has {len(own):,} bars"
+        + (f", {_when(own.index, 0)} to {_when(own.index, -1)}" if len(own) else "")
         for symbol, own in assets_of(bars).items()
         if len(own) < len(bars)
     ]

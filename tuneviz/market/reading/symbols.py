@@ -17,14 +17,19 @@ from tuneviz.market.reading.table import RawTable
 _CLOSES = ("close", "last", "price", "adjusted_close")
 _SIDES = {"bid", "ask", "mid"}
 _FIELD = r"(?:adj(?:usted)?[\W_]*)?(?:open|high|low|close|last|price|volume)"
-_SYMBOL_AND_FIELD = (rf"(?P<symbol>.+?)[\W_]+(?P<field>{_FIELD})", rf"(?P<field>{_FIELD})[\W_]+(?P<symbol>.+)")
+_SYMBOL_AND_FIELD = (
+    rf"(?P<symbol>.+?)[\W_]+(?P<field>{_FIELD})",
+    rf"(?P<field>{_FIELD})[\W_]+(?P<symbol>.+)",
+)
 
 
 def tables_by_symbol(tables: Iterable[RawTable]) -> dict[str, list[RawTable]]:
     """Return each symbol's part of each table. A file that names none is called by its own name."""
     found = defaultdict(list)
     for table in tables:
-        parts = {} if table.clean is not None else _two_levels(table) or _long(table) or _wide(table)
+        parts = (
+            {} if table.clean is not None else _two_levels(table) or _long(table) or _wide(table)
+        )
         name = re.sub(r"(\.[a-z][a-z\d]{1,6})+$|\.CSV$|\.TXT$", "", PurePath(table.source).name)
         for symbol, part in (parts or {name: table}).items():
             found[symbol].append(part)
@@ -57,7 +62,9 @@ def _wide(table: RawTable) -> dict[str, RawTable]:
     """Read columns such as `AAPL close`, or else a column of closes under each symbol."""
     names, owners = list(table.names), {}
     for column, name in enumerate(table.names):
-        matches = (re.fullmatch(pattern, name.strip(), re.IGNORECASE) for pattern in _SYMBOL_AND_FIELD)
+        matches = (
+            re.fullmatch(pattern, name.strip(), re.IGNORECASE) for pattern in _SYMBOL_AND_FIELD
+        )
         if not is_bare(name) and (match := next(filter(None, matches), None)):
             owners[column], names[column] = match["symbol"], match["field"]
     # A symbol may look like a field's initial, as C, T and V do.
