@@ -19,6 +19,7 @@ OVERNIGHT = {
     "evaluation.greedy": False,
     "evaluation.validation_start": 0.2,
 }
+EXITS = {"env.stop_loss": 0.5}
 SIZED = {"env.order_size": 60}
 
 # For each setting: another value, and the settings under which it matters.
@@ -32,6 +33,14 @@ CHANGES = {
     "env.funding_long": (5, NIGHTS),
     "env.funding_short": (5, NIGHTS),
     "env.no_trade_band": (0.5, {"env.actions": "sized"}),
+    "env.max_weight": (0.3, {}),
+    "env.max_gross": (0.2, {"env.actions": "sized"}),
+    "env.max_net": (0.2, {"env.actions": "sized"}),
+    "env.long_only": (True, {}),
+    "env.lot_size": (50, {}),
+    "env.stop_loss": (1e-4, EXITS),
+    "env.take_profit": (1e-4, EXITS),
+    "env.flat_by": ("12:00", EXITS),
     "env.leverage": (5, {}),
     "env.order_size": (30, SIZED),
     "env.order_fraction": (0.3, {}),
@@ -124,7 +133,7 @@ SHARED = [
     ("env.actions", "positions", {}),
     *[(name, CHANGES[name][0], DIRECT) for name in (
         "env.commission", "env.spread", "env.order_fee", "env.fill_delay", "env.b_alpha",
-        "env.skip_frame", "trainer.opt_learn_rate", "trainer.max_grad_norm",
+        "env.skip_frame", "trainer.opt_learn_rate", "trainer.max_grad_norm", "env.long_only",
     )],
     *[(f"trainer.{name}", CHANGES[f"trainer.{name}"][0], DQN) for name in (
         "opt_learn_rate", "opt_end_learn_rate", "model_gamma", "max_grad_norm", "num_epochs",

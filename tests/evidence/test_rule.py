@@ -206,3 +206,30 @@ def test_one_lucky_phase_is_no_edge():
         account(lucky.market_returns, np.repeat(rng.choice([-1.0, 1.0], 100), 10)) for _ in range(9)
     ]
     assert rule.rule_on([lucky, *others]).finding == "no evidence"
+
+
+def basket_account(moves, weights):
+    """Hold `weights` of an account of 10,000 over `moves`, both `[bar, asset]`, at no cost."""
+    close = pd.DataFrame(np.cumprod(np.vstack([0 * moves[:1], moves]) + 1, axis=0), TIMES)
+    bars = pd.concat({"open": close, "close": close}, axis=1)
+    value = 10_000 * np.cumprod(np.append(1, 1 + (weights * moves).sum(axis=1)))
+    position = np.vstack([weights, weights[-1:]]) * value[:, None] / close
+    totals = pd.DataFrame({("value", ""): value}, TIMES)
+    ledger = pd.concat([totals, pd.concat({"position": position}, axis=1)], axis=1)
+    return AccountHistory(bars, ledger, Broker(), 252)
+
+
+@pytest.mark.parametrize("trader", ["holds the risers", "buys the laggards"])
+def test_no_assets_drift_counts_as_timing_in_a_large_basket(trader):
+    ratios = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        drifts = rng.uniform(0, 0.1, 100)
+        moves = 0.005 * (rng.normal(size=(N_BARS, 100)) + drifts)
+        trend = pd.DataFrame(moves).ewm(alpha=0.01).mean().shift(fill_value=0).to_numpy()
+        picked = drifts + 0 * moves > 0.05 if "risers" in trader else trend < 0.005 * drifts
+        test = basket_account(moves, picked / 100)
+        assert chance_of_gain(test.returns) < 1e-4
+        ratios.append(test.timing_gains.mean() / test.timing_gains.std() * N_BARS**0.5)
+    assert abs(np.mean(ratios)) < 0.6
+    assert max(ratios) < 3

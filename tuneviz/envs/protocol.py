@@ -61,6 +61,10 @@ class Env:
     def check(self) -> None:
         """Raise if the environment itself has misbehaved."""
 
+    def report(self, params: Params, state: Any) -> dict[str, tf.Tensor]:
+        """Return what an evaluation should record of a state."""
+        return {}
+
     def advance(
         self, params: Params, state: Any, action: tf.Tensor, noise: tf.Tensor, ended: tf.Tensor
     ) -> Step:

@@ -91,8 +91,8 @@ def _playing_programs(actor: Actor, greedy: bool) -> tuple[Program, Program]:
     ) -> Any:
         choose = actor.chooser(greedy=greedy)
         weights = actor.network.unpack(flat)
-        cursor, steps = actor.roll(params, weights, cursor, noise, choose, count=count)
-        return cursor, {
+        cursor, steps = actor.roll(params, weights, cursor, noise, choose, count=count, report=True)
+        return cursor, steps.report | {
             "action": steps.action,
             "reward": steps.reward,
             "resets": steps.resets,
@@ -117,8 +117,8 @@ def play_episodes(
     """Play one episode for each row of `first_noise`, checking for the end every `stretch` steps.
 
     With `same_draws`, each gets the random numbers that it would get if it were played alone.
-    Returns `[time, episode]` arrays: `action`, `reward`, and `played`, which is false once the
-    episode is over.
+    Returns `[time, episode]` arrays: `action`, `reward`, the environment's report of the state
+    reached, and `played`, which is false once the episode is over.
     """
     begin, play = _playing_programs(actor, greedy)
     params, flat = as_tensors(params), tf.convert_to_tensor(flat)

@@ -37,6 +37,7 @@ class Trajectory(NamedTuple):
     terminated: tf.Tensor
     resets: tf.Tensor
     """Steps spent on a reset. They show an episode's last observation, and teach nothing."""
+    report: dict[str, tf.Tensor]
     advice: Any
     """The expert's actions, if they were asked for."""
 
@@ -102,9 +103,13 @@ class Actor:
         choose: Chooser,
         *,
         count: tf.Tensor | None = None,
+        report: bool = False,
         advised: bool = False,
     ) -> tuple[Cursor, Trajectory]:
         """Take a step for each row of `noise`, or for the first `count` of them."""
+
+        def reported(state: Any) -> dict[str, tf.Tensor]:
+            return self.env.report(params, state) if report else {}
 
         def step(cursor: Cursor, noise: tf.Tensor) -> tuple[Cursor, Trajectory]:
             resets = cursor.ended
@@ -117,10 +122,11 @@ class Actor:
             observation = self.env.observe(params, state)
             inputs = self.inputs(observation, action, reward, resets)
             advice = self.env.advice(params, cursor.state) if advised else ()
-            row = cursor.inputs, logits, value, action, reward, terminated, resets, advice
+            row = cursor.inputs, logits, value, action, reward, terminated, resets
             moved = Cursor(state, inputs, forget_where(resets, memory), terminated | truncated)
-            return moved, Trajectory(*row)
+            return moved, Trajectory(*row, reported(state), advice)
 
+        report_dtypes = {name: tensor.dtype for name, tensor in reported(cursor.state).items()}
         number, flag = tf.float32, tf.bool
         dtypes = Trajectory(
             number,
@@ -130,6 +136,7 @@ class Actor:
             number,
             flag,
             flag,
+            report_dtypes,
             self.distribution.dtype if advised else (),
         )
         return scan(step, cursor, noise, dtypes, count)

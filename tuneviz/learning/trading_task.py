@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tuneviz.envs.protocol import Env, Params
+from tuneviz.envs.trading.account import ledger_of
 from tuneviz.envs.trading.actions import NO_DECISION
 from tuneviz.envs.trading.broker import quote_in
 from tuneviz.envs.trading.episodes import (
@@ -81,37 +82,44 @@ def trade_phases(
     params = market.params(env, window, spans, settings.trainer.discount)
     n_assets = simulator.n_lanes
 
-    if isinstance(settings.trainer, Direct):
-        network = Actor.of(settings.policy, simulator).network
+    network = Actor.of(settings.policy, simulator).network
 
-        def decided(place: int) -> NDArray[Any]:
-            decided_on = np.arange(rows.start + offsets[place], rows[-1], skip)
-            return banded_shares(simulator, network, params, weights, decided_on)
-
-    else:
-        picks = (np.arange(len(spans))[:, None] + 0.5) / len(spans)  # each span once
-        record = play_episodes(
-            trained_actor(settings, simulator, weights),
-            params,
-            weights,
-            np.repeat(picks, n_assets, axis=0),
-            np.random.default_rng(settings.evaluation.seed),
-            greedy=settings.evaluation.greedy,
-            max_steps=-(-(len(rows) - 1) // skip),
-            stretch=1024,  # long, since accounts are seldom all ruined and each call has a cost
-            same_draws=True,
-        )
-
-        def decided(place: int) -> NDArray[Any]:
-            lanes = slice(place * n_assets, (place + 1) * n_assets)
-            return record["action"][record["played"][:, lanes.start], lanes]
-
-    def phase(offset: int, place: int) -> Phase:
-        actions, decisions = np.full((len(rows), n_assets), NO_DECISION), decided(place)
+    def on_bars(offset: int, decisions: NDArray[Any]) -> NDArray[np.float64]:
+        actions = np.full((len(rows), n_assets), NO_DECISION)
         actions[offset::skip][: len(decisions)] = decisions
+        return actions
+
+    def followed(offset: int, _: int) -> Phase:
+        decided_on = np.arange(rows.start + offset, rows[-1], skip)
+        actions = on_bars(offset, banded_shares(simulator, network, params, weights, decided_on))
         return replay(traded, actions, env), actions
 
-    return map(phase, *np.unique(offsets, return_index=True))
+    if isinstance(settings.trainer, Direct):
+        return map(followed, *np.unique(offsets, return_index=True))
+    picks = (np.arange(len(spans))[:, None] + 0.5) / len(spans)  # each span once
+    record = play_episodes(
+        trained_actor(settings, simulator, weights),
+        params,
+        weights,
+        np.repeat(picks, n_assets, axis=0),
+        np.random.default_rng(settings.evaluation.seed),
+        greedy=settings.evaluation.greedy,
+        max_steps=-(-(len(rows) - 1) // skip),
+        stretch=1024,  # long, since accounts are seldom all ruined and each call has a cost
+        same_draws=True,
+    )
+
+    def played(offset: int, place: int) -> Phase:
+        lanes = slice(place * n_assets, (place + 1) * n_assets)
+        n_played = record["played"][:, lanes.start].sum()
+        actions = on_bars(offset, record["action"][:n_played, lanes])
+        if "account" not in record:
+            return replay(traded, actions, env), actions
+        filled_on = offset + skip * np.arange(n_played) + (env.fill_delay - 1) % skip + 1
+        accounts = record["account"][:n_played, place].swapaxes(0, 1)
+        return ledger_of(traded, env, accounts, np.minimum(filled_on, len(rows) - 1)), actions
+
+    return map(played, *np.unique(offsets, return_index=True))
 
 
 class TradingTask:

@@ -89,7 +89,8 @@ class RelativeInputs(RunningInputs):
         moves, relations = self.returns_and_moves(bars)[1], self._relations
         trends = {span: self.mean("trend", moves, span) for span in TREND_SPANS}
         # A holiday changes nothing, and an asset that is listed or delisted fades in or out.
-        weight = np.minimum(2 * self.mean("presence", has_bar(bars).astype(float), PRESENCE_SPAN), 1)
+        span = min(PRESENCE_SPAN, self._longest_span)
+        weight = np.minimum(2 * self.mean("presence", has_bar(bars).astype(float), span), 1)
         weight[weight < 0.1] = 0
         loadings = np.array(relations.loadings)
         parts = _share(weight * loadings, (weight @ loadings**2)[:, None])

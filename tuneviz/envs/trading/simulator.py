@@ -142,6 +142,11 @@ class TradingSimulator(Env):
         opening = tf.where(side > 0, BUY, SELL)
         return tf.reshape(tf.where(side == held, HOLD, tf.where(held == 0, opening, CLOSE)), [-1])
 
+    def report(self, params: Params, state: Episode) -> dict[str, tf.Tensor]:
+        """The account, where that and one fill a step give the whole ledger."""
+        is_plain = self.n_lanes == 1 and not self.has_exits
+        return {"account": tf.stack(state.account, axis=1)} if is_plain else {}
+
     def standing(self, params: Params, state: Episode) -> dict[str, tf.Tensor]:
         now = _statement(params, state)
         whole = {"value": total(now.value)[:, 0], "cash": total(now.cash)[:, 0]}
