@@ -55,7 +55,9 @@ class Basket(NamedTuple):
         shocks = sizes * rng.normal(size=(n, self.n_assets))
         spreads = np.column_stack([decayed(each, 1 - self.pull) for each in shocks.T])
         moves = np.diff(spreads, axis=0, prepend=0)
-        ideal = -(spreads - np.outer(spreads @ (betas / sizes**2), betas) / sum(betas**2 / sizes**2))
+        ideal = -(
+            spreads - np.outer(spreads @ (betas / sizes**2), betas) / sum(betas**2 / sizes**2)
+        )
         ideal /= sizes**2
         if self.shape == "pair":
             moves = np.column_stack([shocks[:, 0], shocks[:, 0] + moves[:, 1] / 2, shocks[:, 2:]])
@@ -150,10 +152,16 @@ def one_worker(n_assets):
 
 def scale(_):
     for n_assets in 30, 300:
-        show(f"{n_assets} assets: a default search, two cores", apart(whole_search, n_assets, cores=2), "s")
+        show(
+            f"{n_assets} assets: a default search, two cores",
+            apart(whole_search, n_assets, cores=2),
+            "s",
+        )
     for n_assets in 30, 100, 300:
         seconds, memory = apart(one_worker, n_assets)
-        show(f"{n_assets} assets: the same in one process", seconds, f"CPU-s; peak {memory:,.0f} MB")
+        show(
+            f"{n_assets} assets: the same in one process", seconds, f"CPU-s; peak {memory:,.0f} MB"
+        )
 
 
 def our_speed(n_assets, settings, steps):

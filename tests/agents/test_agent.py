@@ -309,11 +309,19 @@ def test_a_trade_is_a_spell_on_one_side():
         {"value": [10.0, 11, 13, 12, 15, 15, 14], "position": [0.0, 1, 2, -1, 0, 0, 3]},
         BARS.index[:7],
     )
+    ledger["traded"] = (ledger["position"].diff().abs() * BARS["open"]).cumsum().fillna(0)
     trades = Backtest(BARS.iloc[:7], ledger, Broker(), 252).trades
     expected = [["long", 2, 2, 3], ["short", 1, 1, 2], ["long", 3, 1, -1]]
     assert trades[["side", "units", "bars", "profit"]].to_numpy().tolist() == expected
     assert trades["exit_time"].tolist() == [BARS.index[3], BARS.index[4], pd.NaT]
     assert Backtest(BARS.iloc[:7], ledger.assign(position=0.0), Broker(), 252).trades.empty
+
+
+def test_a_stopped_trade_shows_the_stops_price():
+    actions = ["buy", *["hold"] * 199]
+    ledger = tv.simulate(FEW_BARS, actions, "backtrader", stop_loss=1e-3, take_profit=1e-3)
+    (trade,) = Backtest(FEW_BARS, ledger, Broker(), 252).trades.itertuples()
+    assert abs(trade.exit_price / trade.entry_price - 1) == pytest.approx(1e-3)
 
 
 # Saving

@@ -20,6 +20,11 @@ OVERNIGHT = {
     "evaluation.validation_start": 0.2,
 }
 EXITS = {"env.stop_loss": 0.5}
+AIDED = {
+    "trainer.guided_lambda": 1,
+    "trainer.use_value_replay": True,
+    "trainer.use_reward_prediction": True,
+}
 SIZED = {"env.order_size": 60}
 
 # For each setting: another value, and the settings under which it matters.
@@ -91,6 +96,15 @@ CHANGES = {
     "trainer.model_gae_lambda": (0.5, {}),
     "trainer.model_beta": (0.1, {}),
     "trainer.l1_penalty": (0.01, {}),
+    "trainer.guided_lambda": (2, AIDED),
+    "trainer.guided_decay_steps": (200, AIDED),
+    "trainer.aac_lambda": (0.5, AIDED),
+    "trainer.expert_horizon": (2, AIDED),
+    "trainer.use_value_replay": (False, AIDED),
+    "trainer.vr_lambda": (3, AIDED),
+    "trainer.use_reward_prediction": (False, AIDED),
+    "trainer.rp_lambda": (3, AIDED),
+    "trainer.rp_reward_threshold": (0.2, AIDED),
     "trainer.value_weight": (0.1, {}),
     "trainer.clip_epsilon": (0.001, {}),
     "trainer.num_epochs": (3, {}),

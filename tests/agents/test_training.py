@@ -6,9 +6,9 @@ import tensorflow as tf
 
 import tuneviz as tv
 from tuneviz.envs.toy_mdp import ToyMdpEnv, toy_params
-from tuneviz.learning.actor_critic import advantages
 from tuneviz.learning.network import swap_first_axes
 from tuneviz.learning.optimiser import Model, descend
+from tuneviz.learning.returns import advantages
 from tuneviz.learning.rollout import Actor
 from tuneviz.market.samples import trends
 from tuneviz.search.events import Segment, SegmentId

@@ -1,16 +1,18 @@
 """PPO, and A2C as its special case: one pass over the batch, where no ratio needs clipping."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import tensorflow as tf
 
 from tuneviz.envs.protocol import Params
 from tuneviz.learning.distributions import Distribution
-from tuneviz.learning.loops import repeat, scan
+from tuneviz.learning.loops import repeat
 from tuneviz.learning.network import Network, swap_first_axes
 from tuneviz.learning.optimiser import Metrics, Model, descend, differentiate
+from tuneviz.learning.returns import advantages
 from tuneviz.learning.rollout import Cursor, Trajectory, uniform
+from tuneviz.learning.side_tasks import Replayed, SideTasks
 
 
 class Batch(NamedTuple):
@@ -24,29 +26,8 @@ class Batch(NamedTuple):
     log_probability: tf.Tensor
     advantage: tf.Tensor
     target: tf.Tensor
-
-
-def advantages(
-    reward: tf.Tensor,
-    value: tf.Tensor,
-    next_value: tf.Tensor,
-    terminated: tf.Tensor,
-    resets: tf.Tensor,
-    gamma: tf.Tensor,
-    gae_lambda: tf.Tensor,
-) -> tf.Tensor:
-    """Generalised advantage estimates (Schulman et al., 2016) over `[time, episode]`.
-
-    A(t) = r(t) + gamma V(t+1) - V(t) + gamma lambda A(t+1). A reset step has no advantage, which
-    parts the episodes; its value is the last observation's, so a time limit bootstraps.
-    """
-    errors = reward + tf.where(terminated, 0.0, gamma * next_value) - value
-
-    def step(later: tf.Tensor, now: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        advantage = tf.where(now[1], 0.0, now[0] + gamma * gae_lambda * later)
-        return advantage, advantage
-
-    return scan(step, tf.zeros_like(value[0]), (errors[::-1], resets[::-1]))[1][::-1]
+    advice: tf.Tensor
+    """The expert's actions, or with no expert the agent's own."""
 
 
 @attrs.frozen
@@ -55,11 +36,20 @@ class ActorCritic:
     distribution: Distribution
     num_minibatches: int
     piece_steps: int
+    is_guided: bool
+    side_tasks: SideTasks | None
 
-    metric_names: ClassVar = ("entropy", "kl", "policy_loss", "value_loss")
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        side = self.side_tasks.metric_names if self.side_tasks else ()
+        return *self._own_metrics, *side
+
+    @property
+    def _own_metrics(self) -> tuple[str, ...]:
+        return ("entropy", "kl", "policy_loss", "value_loss", *["guided_loss"] * self.is_guided)
 
     def blank_store(self) -> Any:
-        return ()
+        return self.side_tasks.blank_store() if self.side_tasks else ()
 
     def choose(
         self, hyper: Params, steps: tf.Tensor, logits: tf.Tensor, noise: tf.Tensor
@@ -79,8 +69,12 @@ class ActorCritic:
     ) -> tuple[Model, Any, Metrics]:
         whole = self._batch(hyper, model, after, trajectory)
         n_episodes = whole.action.shape[-1]
-
         blank = dict.fromkeys(self.metric_names, tf.constant(0.0))
+        fading = tf.maximum(1 - steps / hyper["guided_decay_steps"], 0.0)
+        hyper = hyper | {"guided_lambda": hyper["guided_lambda"] * fading}
+        if side := self.side_tasks:
+            kept = whole.inputs, whole.resets, trajectory.reward, trajectory.terminated
+            store = side.keep(hyper, store, update, Replayed(*kept, before.memory), after.inputs)
 
         def descend_once(done: tf.Tensor, carry: tuple[Model, Metrics]) -> tuple[Model, Metrics]:
             model, batch, memory = carry[0], whole, before.memory
@@ -94,8 +88,17 @@ class ActorCritic:
                     lambda part: tf.gather(part, dealt, axis=-1), (whole, memory)
                 )
                 batch = batch._replace(share=batch.share * self.num_minibatches)
-            gradient, metrics = self._gradient(hyper, model.weights, batch, memory, blank)
-            return descend(model, gradient, hyper, steps), metrics
+            gradient, metrics = self._gradient(hyper, model.weights, batch, memory)
+            if not side:
+                return descend(model, gradient, hyper, steps), metrics
+            replayed = side.draw(hyper, store, update, done)
+            sizes = [gradient.shape[0], side.n_head_weights]
+            both = tf.concat([model.weights, model.target_weights], 0)
+            more, side_metrics = differentiate(lambda flat: side.loss(hyper, flat, replayed), both)
+            gradient = tf.pad(gradient, [[0, side.n_head_weights]]) + more
+            model = descend(model._replace(weights=both), gradient, hyper, steps)
+            weights, head = tf.split(model.weights, sizes)
+            return model._replace(weights=weights, target_weights=head), metrics | side_metrics
 
         count = hyper["num_epochs"] * self.num_minibatches
         model, metrics = repeat(count, descend_once, (model, blank))
@@ -123,10 +126,11 @@ class ActorCritic:
         log_probability = self.distribution.log_probability(steps.logits, steps.action)
         inputs, target = swap_first_axes(steps.inputs), advantage + steps.value
         action = swap_first_axes(steps.action) if self.distribution.shape else steps.action
-        return Batch(inputs, idle, share, action, log_probability, standardised, target)
+        advice = steps.advice if self.is_guided else action
+        return Batch(inputs, idle, share, action, log_probability, standardised, target, advice)
 
     def _gradient(
-        self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any, blank: Metrics
+        self, hyper: Params, flat: tf.Tensor, batch: Batch, memory: Any
     ) -> tuple[tf.Tensor, Metrics]:
         def of(piece: Batch) -> tuple[tf.Tensor, Metrics]:
             return differentiate(lambda flat: self._loss(hyper, flat, piece, memory), flat)
@@ -141,6 +145,7 @@ class ActorCritic:
             return tf.nest.map_structure(tf.add, total, of(piece))
 
         n_pieces = -(-hyper["rollout_length"] // self.piece_steps)
+        blank = dict.fromkeys(self._own_metrics, tf.constant(0.0))
         return repeat(n_pieces, add, (tf.zeros_like(flat), blank))
 
     def _loss(
@@ -148,7 +153,7 @@ class ActorCritic:
     ) -> tuple[tf.Tensor, Metrics]:
         weights = self.network.unpack(flat)
         logits, value = self.network.unroll(weights, batch.inputs, memory, batch.resets)
-        share, action, old_log_probability, advantage, target = (
+        share, action, old_log_probability, advantage, target, advice = (
             tf.reshape(part, [*part.shape[:-2], -1]) for part in batch[2:]
         )
         log_ratio = self.distribution.log_probability(logits, action) - old_log_probability
@@ -160,6 +165,8 @@ class ActorCritic:
             "policy_loss": -tf.minimum(ratio * advantage, clipped * advantage),
             "value_loss": tf.square(value - target),
         }
+        if self.is_guided:
+            per_step["guided_loss"] = -self.distribution.log_probability(logits, advice)
         metrics = {name: tf.reduce_sum(share * values) for name, values in per_step.items()}
         trainable = flat[self.network.n_frozen :]
         loss = (
@@ -168,4 +175,6 @@ class ActorCritic:
             - hyper["model_beta"] * metrics["entropy"]
             + hyper["l1_penalty"] * tf.reduce_sum(share) * tf.reduce_sum(tf.abs(trainable))
         )
+        if self.is_guided:
+            loss = hyper["aac_lambda"] * loss + hyper["guided_lambda"] * metrics["guided_loss"]
         return loss, metrics

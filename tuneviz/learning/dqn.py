@@ -26,6 +26,7 @@ class DoubleDqn:
     batch_size: int
 
     metric_names: ClassVar = ("value_loss", "q_value", "exploration")
+    is_guided: ClassVar = False
 
     def blank_store(self) -> tf.Tensor:
         width = 2 * self.network.layout.size + N_SCALARS

@@ -26,6 +26,11 @@ _ACTIVATIONS = {
 
 
 class Network(Architecture):
+    @property
+    def top_width(self) -> int:
+        """That of the last layer before the heads."""
+        return len([*self.layers()][-1].inputs)
+
     def unpack(self, flat: tf.Tensor) -> Weights:
         shapes = {name: (len(inputs), len(gains)) for name, inputs, gains, _ in self.layers()}
         sizes = [size for n_in, n_out in shapes.values() for size in (n_in * n_out, n_out)]
@@ -49,7 +54,7 @@ class Network(Architecture):
             projected = _affine(weights[f"lstm{place}"], outputs[-1])
             new_memory.append(_lstm_cell(weights[f"recurrent{place}"], projected, kept))
             outputs.append(new_memory[-1][1])
-        return *self._heads(weights, outputs), tuple(new_memory)
+        return *self.heads(weights, outputs), tuple(new_memory)
 
     def unroll(
         self, weights: Weights, inputs: tf.Tensor, memory: Memory, ended: tf.Tensor
@@ -58,6 +63,12 @@ class Network(Architecture):
 
         Returns logits and values with time and episode as one axis.
         """
+        return self.heads(weights, self.unroll_layers(weights, inputs, memory, ended))
+
+    def unroll_layers(
+        self, weights: Weights, inputs: tf.Tensor, memory: Memory, ended: tf.Tensor
+    ) -> list[tf.Tensor]:
+        """Return what the feed-forward layers give, and then each LSTM."""
         _, n_steps, n_episodes = inputs.shape
         outputs = [self._encode(weights, tf.reshape(inputs, [-1, n_steps * n_episodes]))]
         for place, first in enumerate(memory):
@@ -66,7 +77,7 @@ class Network(Architecture):
             projected = swap_first_axes(tf.reshape(projected, [-1, n_steps, n_episodes]))
             sequence = _lstm_sequence(weights[f"recurrent{place}"], projected, first, ended)
             outputs.append(tf.reshape(swap_first_axes(sequence), [-1, n_steps * n_episodes]))
-        return self._heads(weights, outputs)
+        return outputs
 
     def _encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         activate = _ACTIVATIONS[self.activation]
@@ -94,7 +105,7 @@ class Network(Architecture):
         taps = [window[:, tap : tap + span : stride] for tap in range(size)]
         return tf.reshape(tf.concat(taps, axis=0), [size * columns, -1])
 
-    def _heads(self, weights: Weights, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+    def heads(self, weights: Weights, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         if self.stacked:
             value = _affine(weights["value"], outputs[-1])
             return _affine(weights["actions"], outputs[1]), value[0]

@@ -20,7 +20,7 @@ class Model(NamedTuple):
     gradient_square: tf.Tensor
     n_updates: tf.Tensor
     target_weights: tf.Tensor
-    """Empty unless the learner has a target network."""
+    """Those that only training needs: a target network's, or a side task's head's."""
 
 
 def linear(start: tf.Tensor, end: tf.Tensor, share: tf.Tensor) -> tf.Tensor:

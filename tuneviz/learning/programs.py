@@ -59,6 +59,7 @@ def training_program(actor: Actor, learner: Learner, capacity: int, num_envs: in
                 actor.noise(hyper["seed"], done, [capacity, n_lanes]),
                 partial(learner.choose, hyper, steps),
                 count=tf.minimum(hyper["rollout_length"], n_left // num_envs + 2),
+                advised=learner.is_guided,
             )
             places = tf.reshape(tf.range(capacity * n_lanes), [capacity, -1]) // actor.env.n_lanes
             is_spare = places >= n_left

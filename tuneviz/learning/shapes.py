@@ -39,6 +39,8 @@ def program_key(space: Space, point: Point) -> Hashable:
             shapes.append(rollout_shape(space, resolved))
         elif name.removeprefix("env.") in EXITS:
             shapes.append(value is None)
+        elif name == "trainer.guided_lambda":
+            shapes.append(value > 0)
         elif name == "env.time_dim":
             shapes.append(padded_window(value))
         elif name in ("policy.hidden_layers", "policy.lstm_layers"):

@@ -35,7 +35,7 @@ from tuneviz.search.events import Scorecard
 from tuneviz.settings.env import Trading
 from tuneviz.settings.periods import Periods
 from tuneviz.settings.schema import AgentSettings
-from tuneviz.settings.trainer import Direct
+from tuneviz.settings.trainer import A2c, Direct
 
 KEPT_MARKETS = 12
 """Each fold scales the bars by its own training period."""
@@ -137,6 +137,8 @@ class TradingTask:
         spans = training_spans(self._episodes(env, periods.train, n_decisions), env, rng)
         params = market.params(env, window, spans, trainer.discount)
         params["n_training_decisions"] = np.float32(len(periods.train) / params["skip_frame"])
+        if isinstance(trainer, A2c):
+            params["expert_horizon"] = np.int32(trainer.expert_horizon)
         if isinstance(trainer, Direct):
             params |= self._for_direct(env, market, params)
         return market.simulator(env, window, self._reward or env.reward), params

@@ -17,6 +17,7 @@ from tuneviz.learning.optimiser import Model
 from tuneviz.learning.programs import Learner, Program, training_program
 from tuneviz.learning.rollout import Actor
 from tuneviz.learning.shapes import RolloutShape
+from tuneviz.learning.side_tasks import SideTasks
 from tuneviz.search.events import Scorecard, Segment, State
 from tuneviz.settings.fields import fields_of
 from tuneviz.settings.schema import AgentSettings
@@ -56,12 +57,15 @@ def train_segment(
         "n_steps": np.int32(-(-segment.steps * n_episodes // trainer.num_envs)),
         "batch_steps": np.float32(trainer.batch_steps),
     }
+    n_head_weights = 0
     if isinstance(trainer, Direct):
         train = direct_program(env, actor.network, trainer.rollout_length, n_episodes)
     else:
-        learner = _learner(trainer, actor, shape.piece)
+        learner = _learner(trainer, actor, shape)
+        if isinstance(learner, ActorCritic) and learner.side_tasks:
+            n_head_weights = learner.side_tasks.n_head_weights
         train = training_program(actor, learner, shape.capacity, n_episodes)
-    model = _model(actor.network, trainer, rng, state or {})
+    model = _model(actor.network, trainer, rng, state or {}, n_head_weights)
     model, metrics = train(params, hyper, model)
     env.check()
     trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
@@ -83,22 +87,29 @@ def train_segment(
     return attrs.evolve(card, metrics=card.metrics | learning | speed), trained
 
 
-def _learner(trainer: Trainer, actor: Actor, piece_steps: int) -> Learner:
+def _learner(trainer: Trainer, actor: Actor, shape: RolloutShape) -> Learner:
+    assert isinstance(trainer, A2c | Dqn)
+    n_lanes = trainer.n_episodes(actor.env.n_lanes) * actor.env.n_lanes
+    rollout_steps = shape.capacity * n_lanes
+    n_rollouts = max(trainer.replay_memory_size // rollout_steps, 1)
     if isinstance(trainer, Dqn):
-        n_lanes = trainer.n_episodes(actor.env.n_lanes) * actor.env.n_lanes
-        rollout_steps = trainer.rollout_length * n_lanes
         return DoubleDqn(
             actor.network,
             Categorical(actor.network.n_outputs),
             rollout_steps,
-            max(trainer.replay_memory_size // rollout_steps, 1),
+            n_rollouts,
             trainer.replay_batch_size,
         )
+    tasks = trainer.use_value_replay, trainer.use_reward_prediction
     return ActorCritic(
         actor.network,
         actor.distribution,
         trainer.num_minibatches if isinstance(trainer, Ppo) else 1,
-        piece_steps,
+        shape.piece,
+        trainer.guided_lambda > 0,
+        SideTasks(actor.network, *tasks, n_rollouts, shape.capacity, n_lanes)
+        if any(tasks)
+        else None,
     )
 
 
@@ -110,6 +121,8 @@ def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
         values["opt_end_learn_rate"] = trainer.opt_learn_rate
     if trainer.opt_decay_steps is None:
         values["opt_decay_steps"] = trial_steps
+    if isinstance(trainer, A2c) and trainer.guided_decay_steps is None:
+        values["guided_decay_steps"] = np.inf
     if kind is A2c:
         values |= {"num_epochs": 1, "clip_epsilon": 1.0}
     return {
@@ -118,12 +131,15 @@ def _hyperparameters(trainer: Trainer, trial_steps: int) -> Params:
     }
 
 
-def _model(network: Network, trainer: Trainer, rng: np.random.Generator, state: State) -> Model:
+def _model(
+    network: Network, trainer: Trainer, rng: np.random.Generator, state: State, n_head_weights: int
+) -> Model:
     """The state is empty at first, or holds only weights if they come from an earlier agent."""
     if len(state) > 1:
         return Model(**state)
     weights = state.get("weights", drawn := network.initial_weights(rng))
     if weights.shape != drawn.shape:
         raise TunevizError("The weights in `start_from` do not fit this experiment's network.")
-    target = weights if isinstance(trainer, Dqn) else weights[:0]
-    return Model(weights, np.zeros_like(weights), np.zeros_like(weights), np.int32(0), target)
+    target = weights if isinstance(trainer, Dqn) else np.zeros(n_head_weights, np.float32)
+    moments = np.zeros((2, len(weights) + n_head_weights), np.float32)
+    return Model(weights, moments[0], moments[1], np.int32(0), target)

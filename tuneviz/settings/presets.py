@@ -15,6 +15,7 @@ _SEARCHED = {
 """Each learner's default search, in the order in which learners are preferred."""
 _OF_A_WINDOW = ("env.time_dim", "env.state_ext_scale")
 _OF_SIZES = {"env.no_trade_band", "env.max_gross", "env.max_net"}
+_SIDE_TASKS = {"trainer.use_value_replay", "trainer.use_reward_prediction"}
 IMPLIED = ("env.actions", "env.observation", "policy.hidden_layers", "trainer.l1_penalty")
 """The settings whose defaults in an experiment depend on the others."""
 
@@ -43,6 +44,8 @@ def with_implied_kinds(settings: Mapping[str, Any], *, may_be_direct: bool) -> d
         and all(each in ("mlp", "conv") for each in options(found, "policy.kind"))
     )
     learners = [kind for kind in _SEARCHED if suits_direct or kind != "direct"]
+    if "trainer.replay_memory_size" in found and not found.keys() & _SIDE_TASKS:
+        learners.insert(0, "dqn")
     return {"trainer.kind": _first_with(found, "trainer", learners)} | found
 
 
@@ -69,7 +72,7 @@ def _leaves_all_open(settings: Mapping[str, Any], implied: Mapping[str, Any]) ->
     return (
         chosen["env.observation"] == "multi_scale"
         and settings.get("env.actions", "sized") == "sized"
-        and "env.order_size" not in settings
+        and not settings.keys() & {"env.order_size", *_SIDE_TASKS}
         and not any(name.startswith("policy.") for name in settings)
     )
 

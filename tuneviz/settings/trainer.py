@@ -26,6 +26,13 @@ def _rollout_length(default: int) -> Any:
     )  # fmt: skip
 
 
+def _replay_memory_size() -> Any:
+    return setting(
+        50_000, "Replay size", "Steps kept for replay. Each segment starts with none.",
+        low=1, high=10_000_000, btgym=True, search=Choice([10_000, 50_000]),
+    )  # fmt: skip
+
+
 @attrs.frozen(kw_only=True)
 class Learner:
     """What all learners share."""
@@ -141,6 +148,44 @@ class A2c(ValueLearner):
         0.0, "L1 penalty", "The penalty on the sizes of the weights, which silences weak inputs.",
         low=0, mutable=True, search=LogUniform(3e-3, 3e-2),
     )  # fmt: skip
+    guided_lambda: float = setting(
+        0.0, "Guidance",
+        "The weight of imitating an expert who sees ahead in the training bars. Trading only.",
+        low=0, mutable=True, btgym=True, search=LogUniform(0.03, 3),
+    )  # fmt: skip
+    guided_decay_steps: int | None = setting(
+        None, "Guidance steps", "The steps over which guidance falls to 0. None keeps it up.",
+        low=1, mutable=True, btgym=True, search=Int(100_000, 10_000_000, log=True),
+    )  # fmt: skip
+    aac_lambda: float = setting(
+        1.0, "Main weight", "The weight of the usual loss, beside guidance.",
+        low=0, mutable=True, btgym=True,
+    )  # fmt: skip
+    expert_horizon: int = setting(
+        5, "Expert's horizon", "The decisions that the expert sees ahead.",
+        low=1, high=4096, mutable=True, search=Int(1, 40, log=True),
+    )  # fmt: skip
+    use_value_replay: bool = setting(
+        False, "Value replay", "Also fit the value on earlier rollouts.", btgym=True
+    )
+    vr_lambda: float = setting(
+        1.0, "Value replay's weight", "It multiplies `value_weight`.",
+        low=0, mutable=True, btgym=True, search=LogUniform(0.1, 3),
+    )  # fmt: skip
+    use_reward_prediction: bool = setting(
+        False, "Reward prediction",
+        "Also train the hidden layers to tell a step's reward's sign, on earlier rollouts.",
+        btgym=True,
+    )  # fmt: skip
+    rp_lambda: float = setting(
+        1.0, "Reward prediction's weight", "The weight of that loss.",
+        low=0, mutable=True, btgym=True, search=LogUniform(0.01, 1),
+    )  # fmt: skip
+    rp_reward_threshold: float = setting(
+        0.05, "Least reward predicted", "Reward prediction takes smaller rewards for none.",
+        low=0, mutable=True, btgym=True,
+    )  # fmt: skip
+    replay_memory_size: int = _replay_memory_size()
 
 
 @attrs.frozen(kw_only=True)
@@ -192,10 +237,7 @@ class Dqn(ValueLearner):
         100_000, "Exploration steps", "The steps over which exploration falls.",
         low=1, mutable=True, search=Int(10_000, 1_000_000, log=True),
     )  # fmt: skip
-    replay_memory_size: int = setting(
-        50_000, "Replay size", "Steps kept for replay. Each segment starts with none.",
-        low=1, high=10_000_000, btgym=True, search=Choice([10_000, 50_000]),
-    )  # fmt: skip
+    replay_memory_size: int = _replay_memory_size()
     replay_batch_size: int = setting(
         256, "Replay batch", "Steps in each gradient step.",
         low=1, high=65_536, btgym=True, search=Choice([64, 128, 256]),

@@ -159,7 +159,8 @@ class TradingSimulator(Env):
             row = tf.minimum(state.bar + offset, end)
             now, then = quote_at(params, row), quote_at(params, tf.minimum(row + 1, end))
             then = then._replace(open=tf.where((row < end)[:, None], then.open, 0))
-            action = tf.where(offset == params["bars_late"], due, NO_DECISION)
+            is_due = (row < end)[:, None] & (offset == params["bars_late"])
+            action = tf.where(is_due, due, NO_DECISION)
             return trade(params, self.actions, account, action, now, then)
 
         if not self.has_exits:
