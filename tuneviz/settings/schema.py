@@ -47,6 +47,8 @@ class AgentSettings:
                 f"`policy.kind` '{self.policy.kind}' slides along a window of bars, and this "
                 "`env` shows none; use 'mlp' or 'lstm'."
             )
+        if getattr(self.trainer, "guided_lambda", 0) and not isinstance(self.env, Trading):
+            found.append("`trainer.guided_lambda` is only for trading, whose expert sees prices.")
         is_sized = isinstance(self.env, Trading) and self.env.actions == "sized"
         if isinstance(self.trainer, Dqn) and is_sized:
             found.append("`trainer.kind` 'dqn' needs `env.actions` to be 'orders' or 'positions'.")
