@@ -23,6 +23,7 @@ SLOW = (
     *("search/test_whole_studies", "server/", "study/test_experiment_btgym", "study/test_export."),
     *("study/test_report", "study/test_verdict", "test_cli", "test_docs", "test_notebooks"),
     *("test_released", "agents/test_keras", "study/test_objectives", "study/test_refit"),
+    "agents/test_population",
 )
 """The files whose tests start Ray or a browser, or compile programs."""
 

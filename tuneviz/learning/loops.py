@@ -1,11 +1,24 @@
 """Loops that compile once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import tensorflow as tf
 
 Carry = TypeVar("Carry")
+_VECTORISABLE = ContextVar("vectorisable", default=False)
+
+
+@contextmanager
+def vectorisable() -> Iterator[None]:
+    """Trace loops without tensor arrays, which XLA cannot compile once they have a member axis."""
+    token = _VECTORISABLE.set(True)
+    try:
+        yield
+    finally:
+        _VECTORISABLE.reset(token)
 
 
 def repeat(count: tf.Tensor, body: Callable[[tf.Tensor, Carry], Carry], first: Carry) -> Carry:
@@ -34,6 +47,10 @@ def scan(
     `outputs` is a nest of their dtypes, one float32 by default. With a run-time `count`, the fold
     stops after that many rows, and the other outputs are zero.
     """
+    if _VECTORISABLE.get():
+        return (
+            _unrolled(body, first, inputs) if count is None else _filled(body, first, inputs, count)
+        )
     dtypes = tf.float32 if outputs is None else outputs
     length = tf.nest.flatten(inputs)[0].shape[0]
     rows = tf.nest.map_structure(
@@ -54,3 +71,32 @@ def scan(
         parallel_iterations=1,
     )
     return last, tf.nest.map_structure(lambda array: array.stack(), written)
+
+
+def _unrolled(body: Callable[..., Any], carry: Carry, inputs: Any) -> tuple[Carry, Any]:
+    """No loop at all, since the gradient of one is made of tensor arrays."""
+    outputs = []
+    for row in zip(*map(tf.unstack, tf.nest.flatten(inputs)), strict=True):
+        carry, output = body(carry, tf.nest.pack_sequence_as(inputs, row))
+        outputs.append(output)
+    return carry, tf.nest.map_structure(lambda *rows: tf.stack(rows), *outputs)
+
+
+def _filled(
+    body: Callable[..., Any], first: Carry, inputs: tf.Tensor, count: tf.Tensor
+) -> tuple[Carry, Any]:
+    """A loop that writes into plain tensors. A rollout, unrolled, takes minutes to compile."""
+
+    def step(time: tf.Tensor, so_far: tuple[Carry, Any]) -> tuple[Carry, Any]:
+        carry, output = body(so_far[0], tf.gather(inputs, time))
+        return carry, tf.nest.map_structure(
+            lambda rows, row: tf.tensor_scatter_nd_update(rows, [[time]], row[None]),
+            so_far[1],
+            output,
+        )
+
+    sample = tf.function(body, autograph=False).get_concrete_function(first, inputs[0])
+    blank = tf.nest.map_structure(
+        lambda row: tf.zeros([inputs.shape[0], *row.shape], row.dtype), sample.structured_outputs[1]
+    )
+    return repeat(count, step, (first, blank))

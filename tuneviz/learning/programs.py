@@ -27,12 +27,13 @@ class Program:
     """The time that first calls have taken in this process, running included."""
 
     def __init__(self, function: Callable[..., Any], *, compiled: bool) -> None:
-        self._function = tf.function(function, jit_compile=compiled, autograph=False)
+        self.function = function
+        self._compiled = tf.function(function, jit_compile=compiled, autograph=False)
 
     def __call__(self, *arguments: Any) -> Any:
-        traces, started = self._function.experimental_get_tracing_count(), perf_counter()
-        outputs = self._function(*arguments)
-        if self._function.experimental_get_tracing_count() > traces:
+        traces, started = self._compiled.experimental_get_tracing_count(), perf_counter()
+        outputs = self._compiled(*arguments)
+        if self._compiled.experimental_get_tracing_count() > traces:
             Program.seconds_compiling += perf_counter() - started
         return outputs
 

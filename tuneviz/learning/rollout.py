@@ -143,4 +143,15 @@ class Actor:
 
 
 def uniform(seed: tf.Tensor, stream: Any, shape: list[int]) -> tf.Tensor:
-    return tf.random.stateless_uniform(shape, tf.stack([seed, stream]))
+    """Hash each place into [0, 1). TensorFlow's own draws would loop over a population's seeds."""
+    key = _hashed(_hashed(seed) + tf.cast(stream, tf.uint32))
+    bits = _hashed(_hashed(tf.reshape(tf.range(math.prod(shape)), shape)) + key)
+    return tf.cast(tf.bitwise.right_shift(bits, 8), tf.float32) / 2**24
+
+
+def _hashed(number: tf.Tensor) -> tf.Tensor:
+    """MurmurHash3's finaliser, in which every bit of the input flips half of the output's."""
+    bits = tf.cast(number, tf.uint32)
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):
+        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, shift)) * factor
+    return bits

@@ -1,7 +1,8 @@
 """One segment of one of tuneviz's own agents: load, apply the settings, train, evaluate."""
 
+from collections.abc import Sequence
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 import numpy as np
@@ -14,6 +15,7 @@ from tuneviz.learning.distributions import Categorical
 from tuneviz.learning.dqn import DoubleDqn
 from tuneviz.learning.network import Network
 from tuneviz.learning.optimiser import Model
+from tuneviz.learning.population import Training, run_together
 from tuneviz.learning.programs import Learner, Program, training_program
 from tuneviz.learning.rollout import Actor
 from tuneviz.learning.shapes import RolloutShape
@@ -23,6 +25,7 @@ from tuneviz.settings.fields import fields_of
 from tuneviz.settings.schema import AgentSettings
 from tuneviz.settings.trainer import A2c, Direct, Dqn, Ppo, Trainer
 
+MAX_SHARED_ROLLOUT = 64
 _WHOLE_NUMBERS = ("num_epochs", "target_update_period")
 
 
@@ -34,15 +37,57 @@ class Task(Protocol):
     def evaluate(self, settings: AgentSettings, weights: Any) -> Scorecard: ...
 
 
-def train_segment(
-    task: Task,
-    settings: AgentSettings,
-    shape: RolloutShape,
-    trial_steps: int,
-    segment: Segment,
-    state: State | None,
-) -> tuple[Scorecard, State]:
+class Job(NamedTuple):
+    settings: AgentSettings
+    shape: RolloutShape
+    segment: Segment
+    state: State | None
+
+
+def train_segments(
+    task: Task, trial_steps: int, jobs: Sequence[Job]
+) -> list[tuple[Scorecard, State]]:
+    """Train several as one program where that can be done, and evaluate each."""
     started, compiling = perf_counter(), Program.seconds_compiling
+    envs, members = zip(*(prepare(task, trial_steps, job) for job in jobs), strict=True)
+    if len(jobs) > 1 and all(map(_can_share_a_program, envs, jobs)):
+        trained = run_together(members)
+    else:
+        trained = [member.run() for member in members]
+    train_seconds = (perf_counter() - started) / len(jobs)
+    outcomes: list[tuple[Scorecard, State]] = []
+    for job, env, (model, metrics) in zip(jobs, envs, trained, strict=True):
+        env.check()
+        state = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
+        learning = {name: float(value) for name, value in metrics.items()}
+        if not (np.isfinite(state["weights"]).all() and np.isfinite([*learning.values()]).all()):
+            raise TunevizError(
+                "Training diverged: the weights or losses are no longer finite. "
+                "Lower `trainer.opt_learn_rate` or `env.reward_scale`."
+            )
+        evaluating = perf_counter()
+        card = task.evaluate(job.settings, state["weights"])
+        evaluate_seconds = perf_counter() - evaluating
+        speed = {
+            "steps_per_second": job.segment.steps / (train_seconds + evaluate_seconds),
+            "train_seconds": train_seconds,
+            "evaluate_seconds": evaluate_seconds,
+            "compile_seconds": Program.seconds_compiling - compiling,
+        }
+        outcomes.append((attrs.evolve(card, metrics=card.metrics | learning | speed), state))
+    return outcomes
+
+
+def _can_share_a_program(env: Env, job: Job) -> bool:
+    """An LSTM or a long rollout would take too long to compile. A basket is a batch already."""
+    is_small = job.shape.capacity <= MAX_SHARED_ROLLOUT and not hasattr(
+        job.settings.policy, "lstm_layers"
+    )
+    return env.compiled and env.n_lanes == 1 and is_small
+
+
+def prepare(task: Task, trial_steps: int, job: Job) -> tuple[Env, Training]:
+    settings, shape, segment, state = job
     trainer, rng = settings.trainer, np.random.default_rng(segment.seed)
     env, params = task.training(settings, rng)
     actor = Actor.of(settings.policy, env)
@@ -66,25 +111,7 @@ def train_segment(
             n_head_weights = learner.side_tasks.n_head_weights
         train = training_program(actor, learner, shape.capacity, n_episodes)
     model = _model(actor.network, trainer, rng, state or {}, n_head_weights)
-    model, metrics = train(params, hyper, model)
-    env.check()
-    trained = {name: np.asarray(tensor) for name, tensor in model._asdict().items()}
-    learning = {name: float(value) for name, value in metrics.items()}
-    if not (np.isfinite(trained["weights"]).all() and np.isfinite([*learning.values()]).all()):
-        raise TunevizError(
-            "Training diverged: the weights or losses are no longer finite. "
-            "Lower `trainer.opt_learn_rate` or `env.reward_scale`."
-        )
-    evaluating = perf_counter()
-    card = task.evaluate(settings, trained["weights"])
-    finished = perf_counter()
-    speed = {
-        "steps_per_second": segment.steps / (finished - started),
-        "train_seconds": evaluating - started,
-        "evaluate_seconds": finished - evaluating,
-        "compile_seconds": Program.seconds_compiling - compiling,
-    }
-    return attrs.evolve(card, metrics=card.metrics | learning | speed), trained
+    return env, Training(train, params, hyper, model)
 
 
 def _learner(trainer: Trainer, actor: Actor, shape: RolloutShape) -> Learner:

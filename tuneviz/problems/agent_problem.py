@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from tuneviz.envs.layout import Layout
 from tuneviz.errors import TunevizError
 from tuneviz.learning.shapes import program_key, rollout_shape
-from tuneviz.problems.problem import Code, Cost, Problem
+from tuneviz.problems.problem import Code, Cost, Outcome, Problem, Run
 from tuneviz.search.events import Scorecard, Segment, State
 from tuneviz.settings.presets import default_search, options, with_implied_kinds
 from tuneviz.settings.schema import AGENT, KERAS_AGENT, AgentSettings, Schema, agent_settings
 
 if TYPE_CHECKING:
-    from tuneviz.learning.training import Task
+    from tuneviz.learning.training import Job, Task
 
 SECONDS_PER_WEIGHT_PASS = 2e-11
 BYTES_PER_WEIGHT = 12
@@ -64,12 +64,20 @@ class AgentProblem(Problem):
     def train_and_score(
         self, segment: Segment, state: State | None, opponents: Sequence[State]
     ) -> tuple[Scorecard, State]:
-        from tuneviz.learning.training import train_segment
+        return self.train_together([(segment, state)])[0]
 
-        shape = rollout_shape(self.space, self.space.resolved(segment.point))
+    def train_together(self, runs: Sequence[Run]) -> list[Outcome]:
+        from tuneviz.learning.training import train_segments
+
+        return train_segments(self.task, self.steps, [self.job(*run) for run in runs])
+
+    def job(self, segment: Segment, state: State | None) -> "Job":
+        from tuneviz.learning.training import Job
+
         if state is None and self.start:
             state = {"weights": self.start.weights(segment.id.trial)}
-        return train_segment(self.task, self._settings(segment), shape, self.steps, segment, state)
+        shape = rollout_shape(self.space, self.space.resolved(segment.point))
+        return Job(self._settings(segment), shape, segment, state)
 
     def score(self, segment: Segment, state: State) -> Scorecard:
         return self.task.evaluate(self._settings(segment), state["weights"])
