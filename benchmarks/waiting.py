@@ -80,8 +80,8 @@ def main():
         show(statement, seconds_of(sys.executable, "-c", statement) - bare, "s")
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        # The compile cache lies under the temporary folder, so this one starts empty.
-        os.environ["TMPDIR"] = os.environ["XDG_STATE_HOME"] = temporary
+        # So that the compile cache starts empty.
+        os.environ["XDG_CACHE_HOME"] = os.environ["XDG_STATE_HOME"] = temporary
         small, large = str(root / "small.csv"), str(root / "large.csv")
         tv.read_bars("sample:stock").to_csv(small)
         trends(3_700_000, seed=5).round(5).to_csv(large)

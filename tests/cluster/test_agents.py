@@ -55,8 +55,11 @@ def test_a_default_study_neither_connects_nor_listens_beyond_loopback(scripted):
     assert "htons(9)" not in trace
 
 
-def test_a_default_study_writes_nothing_into_the_home_folder(scripted):
-    assert not list((scripted / "home").iterdir())
+def test_a_default_study_writes_only_its_compile_cache_into_the_home_folder(scripted):
+    cache = scripted / "home" / ".cache" / f"tuneviz-{os.getuid()}" / "xla"
+    written = (scripted / "home").rglob("*")
+    assert [p for p in written if not (p.is_relative_to(cache) or cache.is_relative_to(p))] == []
+    assert cache.parent.is_dir()
 
 
 def test_two_standby_workers_give_the_study_of_one_core(scripted, until, footprint, tmp_path):
@@ -72,6 +75,18 @@ def test_two_standby_workers_give_the_study_of_one_core(scripted, until, footpri
     scores = [each.results().set_index(["trial", "segment"]).score for each in (study, alone)]
     pd.testing.assert_series_equal(*(each.sort_index() for each in scores), check_exact=True)
     assert study.state(study.winner()).keys() == alone.state(alone.winner()).keys()
+
+
+def test_the_early_worker_is_replaced_if_it_dies(scripted, until, tmp_path):
+    study = eval(EXPERIMENT).start(tmp_path, workers=1)
+    until(lambda: study.progress().phase == "Compiling")
+    children = psutil.Process(study.pid).children()
+    (early,) = (each for each in children if "tuneviz.cluster.early_worker" in each.cmdline())
+    early.kill()
+    assert study.wait().status == "finished"
+    alone = tv.Study.open(scripted / "study")
+    scores = [each.results().set_index(["trial", "segment"]).score for each in (study, alone)]
+    pd.testing.assert_series_equal(*(each.sort_index() for each in scores), check_exact=True)
 
 
 def test_an_idle_standby_leaves(until, monkeypatch):

@@ -74,6 +74,18 @@ def test_gpus_are_found_and_offered_by_default(cluster, walk, tmp_path):
     assert set(study.results().device) == {"GPU 0 (offered)"}
 
 
+def test_a_gpu_that_tensorflow_cannot_use_loses_the_probe(cluster, until, tmp_path):
+    experiment = tv.Experiment("sample:sine", steps=10**8, segment_steps=1280)
+    study = experiment.start(tmp_path, address=cluster.address)
+    until(lambda: study.progress().segments_done or study.status != "running", seconds=240)
+    study.stop()
+    (reason,) = study.progress().notices
+    if "steps a second on a GPU" in reason:
+        pytest.skip("This machine has a real GPU.")
+    assert reason.startswith("Training on CPUs: TensorFlow cannot use the GPU.")
+    assert set(study.results().device) == {"CPU"}
+
+
 def test_asking_for_a_gpu_that_tensorflow_cannot_use_is_an_error(cluster, tmp_path):
     experiment = tv.Experiment("sample:sine", steps=1280, segment_steps=1280)
     study = experiment.start(tmp_path, address=cluster.address, gpus_per_worker=0.5).wait()

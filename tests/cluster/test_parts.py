@@ -13,25 +13,33 @@ from tuneviz.files import private_folder
 from tuneviz.search.events import Segment, SegmentId
 from tuneviz.settings.resources import Resources
 
+ONE_GPU, BIG = [{"CPU": 16, "GPU": 1}], [{"CPU": 192}, {"CPU": 8, "GPU": 1}]
+
 
 @pytest.mark.parametrize(
-    ("asked", "nodes", "gpus_per_worker", "n_workers"),
+    ("asked", "nodes", "then", "gpus_per_worker", "n_workers"),
     [
-        ({}, [{"CPU": 4}], 0, 4),
-        ({}, [{"CPU": 31, "GPU": 1}], 0.25, 4),
-        ({"workers": 6}, [{"CPU": 6, "GPU": 1}], 0.25, 4),
-        ({"workers": 6, "gpus_per_worker": 0.1}, [{"CPU": 6, "GPU": 1}], 0.1, 6),
-        ({}, [{"CPU": 5, "GPU": 2}], 0.3333, 5),
-        ({"gpus_per_worker": 0}, [{"CPU": 4, "GPU": 1}], 0, 4),
-        ({"gpus_per_worker": 0.4}, [{"CPU": 8, "GPU": 2}], 0.4, 4),
-        ({"address": "auto"}, [{"CPU": 8}, {"CPU": 8, "GPU": 2}], 1, 2),
-        ({"address": "auto", "workers": 8}, [{"CPU": 8, "GPU": 2}], 0.25, 8),
-        ({"address": "auto"}, [{"CPU": 8}, {"CPU": 3.5}], 0, 11),
-        ({"address": "auto"}, [{}], 0, 1),
+        ({}, [{"CPU": 4}], "offering_gpus", 0, 4),
+        ({}, ONE_GPU, None, 0, 16),
+        ({}, ONE_GPU, "on_gpus", 1, 1),
+        ({}, ONE_GPU, "offering_gpus", 0.0625, 16),
+        ({"workers": 6}, ONE_GPU, "on_gpus", 0.1666, 6),
+        ({"workers": 6}, ONE_GPU, "offering_gpus", 0.1666, 6),
+        ({"workers": 6, "gpus_per_worker": 0.1}, [{"CPU": 6, "GPU": 1}], None, 0.1, 6),
+        ({}, [{"CPU": 5, "GPU": 2}], "offering_gpus", 0.3333, 5),
+        ({"gpus_per_worker": 0}, [{"CPU": 4, "GPU": 1}], None, 0, 4),
+        ({"gpus_per_worker": 0.4}, [{"CPU": 8, "GPU": 2}], None, 0.4, 4),
+        ({"address": "auto"}, BIG, None, 0, 200),
+        ({"address": "auto"}, BIG, "offering_gpus", 0, 200),
+        ({"address": "auto", "workers": 8}, BIG, "offering_gpus", 0.125, 8),
+        ({"address": "auto", "workers": 3, "gpus_per_worker": 1}, [{"CPU": 8}], None, 1, 3),
+        ({"address": "auto"}, [{"CPU": 8}, {"CPU": 3.5}], None, 0, 11),
+        ({"address": "auto"}, [{}], "offering_gpus", 0, 1),
     ],
 )
-def test_workers_share_what_there_is(asked, nodes, gpus_per_worker, n_workers):
+def test_workers_share_what_there_is(asked, nodes, then, gpus_per_worker, n_workers):
     placement = Placement.plan(Resources(**asked), nodes)
+    placement = getattr(placement, then)(nodes) if then else placement
     assert (placement.gpus_per_worker, placement.n_workers(nodes)) == (gpus_per_worker, n_workers)
 
 
@@ -88,8 +96,13 @@ def test_the_compile_cache_drops_what_was_used_longest_ago(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="There the temporary folder is private.")
-def test_a_temporary_folder_that_others_can_write_to_is_refused(tmp_path, monkeypatch):
+def test_the_compile_cache_is_never_where_others_can_write(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda: tmp_path / "cache")
+    lasting = scratch.compile_cache()
+    assert lasting.is_relative_to(tmp_path / "cache")
+    lasting.parent.chmod(0o777)
+    assert scratch.compile_cache() == private_folder() / "xla"
     private_folder().chmod(0o777)
     with pytest.raises(tv.TunevizError, match="not private"):
         scratch.compile_cache()

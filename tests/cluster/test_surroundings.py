@@ -126,6 +126,7 @@ def test_the_compile_cache_is_never_a_reason_to_fail(tmp_path, monkeypatch):
 
     (temp := tmp_path / 'my "temp" files').mkdir()
     monkeypatch.setenv("TMPDIR", str(temp))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(temp))
     monkeypatch.setattr(tempfile, "tempdir", str(temp))
     monkeypatch.delenv("TF_XLA_FLAGS")
     experiment = tv.Experiment(None, {"pace": 1}, tv.Random(2), 1, 1, trainer=CompiledWalker)

@@ -7,4 +7,4 @@ from tuneviz.cluster.driver import drive
 from tuneviz.settings.resources import Resources
 
 request = json.loads(sys.argv[1])
-drive(Resources(**request["resources"]), prewarm=request["prewarm"])
+drive(Resources(**request["resources"]), prewarm=request["prewarm"], early=request["early"])

@@ -59,11 +59,13 @@ class Dispatcher:
         *,
         may_copy: bool,
         is_fresh: bool = False,
+        held: Collection[SegmentId] = (),
     ) -> tuple[Hashable, Assignment] | None:
         """Pick for a worker that holds the programs `own`, where the rest hold `others`.
 
         It gets the first segment whose program it holds or nobody holds. Failing that it gets
         the first of all, if it `may_copy` a program that another worker has already compiled.
+        The states that it has `held` are not sent again.
         """
         if is_fresh and self._for_fresh_workers:
             self._waiting.insert(0, self._for_fresh_workers.pop(0))
@@ -73,17 +75,30 @@ class Dispatcher:
             if (place := next(suits, 0 if may_copy else None)) is None:
                 break
             key, segment = self._waiting.pop(place)
-            states = {
-                id: self._stand_ins.get(id) or self.recorder.state(id) for id in segment.inputs
-            }
-            if lost := [id for id, packed in states.items() if packed is None]:
-                self._repair(lost[0]).append(segment)
-                continue
-            self._n_running += 1
-            self._failures.start(segment.id)
-            packed_states = [states[id] or b"" for id in segment.inputs]
-            return key, Assignment(segment, packed_states, compiles=key not in own)
+            if assignment := self._begin(segment, held, compiles=key not in own):
+                return key, assignment
         return None
+
+    def more_like(self, key: Hashable, count: int, held: Collection[SegmentId]) -> list[Assignment]:
+        """Return up to `count` more segments of this program, to be trained beside the first."""
+        places = [n for n, (k, each) in enumerate(self._waiting) if k == key and not each.opponents]
+        segments = [self._waiting.pop(place)[1] for place in reversed(places[:count])][::-1]
+        return list(filter(None, [self._begin(each, held, compiles=False) for each in segments]))
+
+    def _begin(
+        self, segment: Segment, held: Collection[SegmentId], *, compiles: bool
+    ) -> Assignment | None:
+        states = {
+            id: self._stand_ins.get(id) or self.recorder.state(id)
+            for id in segment.inputs
+            if id not in held
+        }
+        if lost := [id for id, packed in states.items() if packed is None]:
+            self._repair(lost[0]).append(segment)
+            return None
+        self._n_running += 1
+        self._failures.start(segment.id)
+        return Assignment(segment, [states.get(id) for id in segment.inputs], compiles)
 
     def finish(self, reply: WorkerReply, device: str) -> None:
         result = reply.result

@@ -5,17 +5,20 @@ import threading
 from importlib import import_module
 from typing import NoReturn
 
+from tuneviz.cluster.early_worker import EarlyWorker
 from tuneviz.cluster.environment import driver_environment
 from tuneviz.cluster.lifecycle import DriverLifecycle
 from tuneviz.settings.resources import Resources
 
 
-def drive(resources: Resources, *, prewarm: bool) -> NoReturn:
+def drive(resources: Resources, *, prewarm: bool, early: bool) -> NoReturn:
+    """With `early`, one worker starts now and imports TensorFlow, without waiting for Ray."""
     lifecycle = DriverLifecycle()
     try:
         scratch = lifecycle.scratch_folder()
         # Ray reads much of its configuration when it is imported.
         os.environ.update(driver_environment(resources))
+        early_worker = EarlyWorker() if early else None
         from tuneviz.cluster.session import connect
 
         # Starting Ray is mostly waiting, and the study will need this.
@@ -23,7 +26,7 @@ def drive(resources: Resources, *, prewarm: bool) -> NoReturn:
         connect(resources, scratch)
         from tuneviz.cluster.pool import WorkerPool
 
-        WorkerPool(lifecycle, resources).run(prewarm=prewarm)
+        WorkerPool(lifecycle, resources, early_worker).run(prewarm=prewarm)
     except (SystemExit, KeyboardInterrupt):  # Ray turns SIGTERM into SystemExit
         lifecycle.leave("stopped")
     except Exception as error:

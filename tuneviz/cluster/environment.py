@@ -1,7 +1,11 @@
 """Environment variables, which are the only way to set much of Ray and TensorFlow."""
 
 import os
+import platform
+import re
 import secrets
+import zlib
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,6 +27,9 @@ ONE_THREAD = dict.fromkeys(
 WIDE_VECTORS = "--xla_cpu_prefer_vector_width=512"
 """XLA would use half the width of a processor with AVX-512."""
 
+WORKER_NICENESS = 5
+"""Enough for the notebook and the driver to come first."""
+
 _ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the working folder and start each worker through uv.
@@ -35,8 +42,7 @@ _LOCAL_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ROTATION_MAX_BYTES": str(8 * 2**20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
-    # Enough for the notebook and the driver to come first.
-    "RAY_worker_niceness": "5",
+    "RAY_worker_niceness": str(WORKER_NICENESS),
     # Or Ray would keep a spare process for each CPU, beside the workers.
     "RAY_enable_worker_prestart": "0",
     # States travel inside calls, which is quicker than through the object store.
@@ -47,27 +53,39 @@ _LOCAL_RAY = {
 }
 
 
+REPEATABLE_GPU = {"NVIDIA_TF32_OVERRIDE": "0", "TF_DETERMINISTIC_OPS": "1"}
+"""Full float32 and a fixed order of sums, so that a seed repeats its segment."""
+
+
 def driver_environment(resources: Resources) -> dict[str, str]:
     if resources.address:
         return ONE_THREAD | _ANY_RAY
     return ONE_THREAD | _ANY_RAY | _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
-def worker_environment(cache: Path | None, *, has_gpu: bool) -> dict[str, str]:
-    """What TensorFlow must find when it is imported. The paths are those of the worker's node."""
+def worker_environment(
+    cache: Path | None, *, has_gpu: bool, is_ours: bool = True
+) -> dict[str, str]:
+    """What TensorFlow must find when it is imported. The paths are those of the worker's node.
+
+    Unless the code that trains `is_ours`, how it uses a GPU is left to it.
+    """
     # Unquoted, the flag would end at a space in the path.
     folder = str(cache or "").replace("\\", "\\\\").replace('"', '\\"')
     flags = (
         f'--tf_xla_persistent_cache_directory="{folder}" '
-        f"--tf_xla_persistent_cache_prefix=tf{version('tensorflow')}"
+        f"--tf_xla_persistent_cache_prefix=tf{version('tensorflow')}-{_processor()}"
     )
     on_cpu = {
         "CUDA_VISIBLE_DEVICES": "-1",
         "XLA_FLAGS": f"{WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip(),
     }
+    on_gpu = REPEATABLE_GPU | {
+        "XLA_FLAGS": f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}".strip()
+    }
     return (
         ONE_THREAD
-        | ({} if has_gpu else on_cpu)
+        | (on_cpu if not has_gpu else on_gpu if is_ours else {})
         | {
             "KERAS_HOME": str(private_folder() / "keras"),
             "CUDA_CACHE_PATH": str(private_folder() / "cuda"),
@@ -76,3 +94,11 @@ def worker_environment(cache: Path | None, *, has_gpu: bool) -> dict[str, str]:
             "TF_XLA_FLAGS": f"{flags} {os.environ.get('TF_XLA_FLAGS', '')}".strip(),
         }
     )
+
+
+def _processor() -> str:
+    """Machines that share a home folder must not load code that another processor compiled."""
+    about = platform.node()
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        about = next((line for line in lines if re.match("flags|Features", line)), about)
+    return f"{zlib.crc32(about.encode()):x}"

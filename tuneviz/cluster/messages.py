@@ -11,7 +11,8 @@ class WorkerReady:
     """A new worker is ready."""
 
     versions: dict[str, str]
-    node: str
+    node: str | None
+    """None if it is no Ray actor."""
     gpus: list[str]
     """Those that Ray gave it."""
     tensorflow_device: str | None
@@ -33,8 +34,8 @@ class WorkerSetup:
 @attrs.frozen
 class Assignment:
     segment: Segment
-    states: list[bytes] = attrs.field(repr=False)
-    """Packed: the parent's if there is one, then the opponents'."""
+    states: list[bytes | None] = attrs.field(repr=False)
+    """Packed: the parent's if there is one, then the opponents'. None if the worker has it."""
     compiles: bool
     """Whether its program is new to the worker."""
 

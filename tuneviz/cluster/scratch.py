@@ -1,4 +1,4 @@
-"""What lies in the user's temporary folder: Ray's files while it runs, and the compile cache."""
+"""What lies outside a study: Ray's files while it runs, and the compile cache."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock
 
 from tuneviz.errors import TunevizError
@@ -29,7 +30,11 @@ def new_session_folder() -> tuple[Path, FileLock]:
 
 
 def compile_cache() -> Path:
-    """TensorFlow creates the folder when it first needs it."""
+    """It outlives a reboot where it can. TensorFlow creates the folder when it first needs it."""
+    with suppress(OSError, TunevizError):
+        (lasting := platformdirs.user_cache_path()).mkdir(parents=True, exist_ok=True)
+        if os.access(folder := private_folder(str(lasting)), os.W_OK):
+            return folder / "xla"
     return private_folder() / "xla"
 
 

@@ -60,7 +60,7 @@ class TuneRelay:
         self._node = f"node:{ray.util.get_node_ip_address()}"
         placed = ray.remote(Mailbox).options(num_cpus=0, resources={self._node: 1e-4})
         self._mailbox = placed.remote()
-        self.call = self._mailbox.take.remote()
+        self.call = self._mailbox.take.remote().future()
         """Ready when a trial has asked for a segment."""
         self._waiting: dict[str, int] = {}
         self._fit: Future[Any] | None = None
@@ -87,8 +87,8 @@ class TuneRelay:
         while watched.stopped:
             self._recorder.end_trial(watched.stopped.popleft())
         decider.in_tunes_hands = {id for id in watched.saved.values() if id}
-        if ray.wait([self.call], timeout=0)[0]:
-            requests, self.call = ray.get(self.call), self._mailbox.take.remote()
+        if self.call.done():
+            requests, self.call = self.call.result(), self._mailbox.take.remote().future()
             for trial_id, config, state in requests:
                 number = self._waiting[trial_id] = watched.numbers[trial_id]
                 decider.request(number, config, state and self._checkpoint(state))

@@ -52,10 +52,12 @@ class RunRequest:
 class DriverProcess:
     """It starts Ray at once, then waits for its request; if the pipe closes first, it leaves."""
 
-    def __init__(self, resources: Resources, *, prewarm: bool = False) -> None:
+    def __init__(self, resources: Resources, *, prewarm: bool = False, early: bool = False) -> None:
         self.resources = resources
         self.environment = dict(os.environ)
-        request = json.dumps({"resources": attrs.asdict(resources), "prewarm": prewarm})
+        request = json.dumps(
+            {"resources": attrs.asdict(resources), "prewarm": prewarm, "early": early}
+        )
         # -P keeps a file such as random.py in the working folder from shadowing a module.
         driver = [sys.executable, "-P", "-m", "tuneviz.cluster", request]
         self._launcher = subprocess.Popen(

@@ -23,6 +23,7 @@ from tuneviz.study.process.run_record import (
     write_run,
 )
 from tuneviz.study.storage.connection import is_disk_full
+from tuneviz.study.storage.folder import stored_experiment
 from tuneviz.study.storage.store import Store
 from tuneviz.trust import is_trusted, remember
 
@@ -36,11 +37,13 @@ def launch(store: Store, resources: Resources) -> None:
         raise TunevizError(DISK_FULL)
     environ.needed_by({role: each for role, each in store.code().items() if role != "features"})
     request = RunRequest.for_study(store)
+    is_on_cpus_here = not (resources.address or resources.gpus_per_worker)
+    early = is_on_cpus_here and stored_experiment(store).problem.uses_tensorflow
     with gate(store.folder):
         if (run := current_run_in_gate(store)).status == "running":
             raise TunevizError(f"The study in {store.folder} is running (process {run.pid}).")
         store.suit_disk()
-        driver = prewarm.take(resources) or DriverProcess(resources)
+        driver = prewarm.take(resources) or DriverProcess(resources, early=early)
         try:
             with store.transaction():
                 write_run(store, Run.launched(store.folder, driver.pid))

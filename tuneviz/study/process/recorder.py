@@ -74,6 +74,18 @@ class SearchRecorder:
         self._decided_for = workers
         return segments
 
+    def side_by_side(self, most: int) -> list[Segment]:
+        """Return segments that the method would now train at once, without deciding on them."""
+        found = [*self.pending.values(), *self._search.decide(most)][:most]
+        if self.tune:  # which has yet to ask for any
+            steps = min(self.tune.steps, self.tune.segment_steps)
+            found = [Segment(id=SegmentId(0, 0), point=self.tune.sample(0), steps=steps, seed=0)]
+        return found
+
+    @property
+    def steps_left(self) -> int:
+        return self._search.planned_steps - self._tally.steps_done
+
     def reconsider(self) -> None:
         """Ask the search again, although there has been no event: Tune has made a request."""
         self._decided_for = None
