@@ -44,18 +44,18 @@ class BandedPolicy:
     def blank_memory(self, n_episodes: int) -> tuple[tf.Tensor]:
         return (tf.zeros([n_episodes]),)
 
-    def band(self, weights: Weights, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Return its middle and half its width."""
-        layout = self.network.layout
-        place = tf.range(layout.size)[:, None] - layout.window * layout.columns
-        market = tf.where((place >= 0) & (place < ACCOUNT_INPUTS), 0.0, inputs)
+    def band(self, weights: Weights, market: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return its middle and half its width, from inputs in which the account's are 0."""
         signal, log_width, _ = self.network.step(weights, market, ())
         return tf.tanh(signal[0]), FIRST_BAND * tf.exp(tf.minimum(log_width, 3.0))
 
     def step(
         self, weights: Weights, inputs: tf.Tensor, memory: tuple[tf.Tensor]
     ) -> tuple[tf.Tensor, tf.Tensor, tuple[tf.Tensor]]:
-        share = _within(memory[0], *self.band(weights, inputs))
+        layout = self.network.layout
+        place = tf.range(layout.size)[:, None] - layout.window * layout.columns
+        market = tf.where((place >= 0) & (place < ACCOUNT_INPUTS), 0.0, inputs)
+        share = _within(memory[0], *self.band(weights, market))
         return tf.stack([share, tf.fill(share.shape, NO_NOISE)]), share, (share,)
 
 
