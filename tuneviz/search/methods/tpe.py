@@ -1,7 +1,7 @@
 """The options of a search by Optuna."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import attrs
 
@@ -55,6 +55,11 @@ class TPE(Method):
         "steps are segments. None takes the successive halving of the options above.",
     )  # fmt: skip
     pruner_options: Any = options_option("Pruner")
+    sampler_sees: Literal["trials", "rungs"] = setting(
+        "trials", "The sampler sees",
+        "Each trial once, with its curve, or each score at a comparison as a finished trial. "
+        "Under 'rungs' the sampler also draws the start-up trials itself.",
+    )  # fmt: skip
 
     @property
     def n_startup(self) -> int:
@@ -78,7 +83,7 @@ class TPE(Method):
 
     def applies(self, name: str) -> bool:
         if self.pruner:
-            return name not in ("prune", "grace", "reduction", "smoothing")
+            return name not in ("prune", "grace", "reduction", "smoothing", "sampler_sees")
         return name != "pruner_options"
 
     def n_trials(self, space: Space) -> int:

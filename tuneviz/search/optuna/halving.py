@@ -151,12 +151,19 @@ class Halving(Decider):
             self.proposer.tell(trial.number, trial.point, None)
             return
         values = state.smoothed(self.method.smoothing)
-        self.proposer.report(trial.number, state.point, state.steps, values[0])
+        sees_trials = self.method.sampler_sees == "trials"
+        if sees_trials:
+            self.proposer.report(trial.number, state.point, state.steps, values[0])
         if state.steps < lane.goal:
             self.lanes[trial.number] = lane
             return
         is_complete = lane.stage == len(self.rungs)
-        self.proposer.tell(trial.number, state.point, values, is_complete=is_complete)
+        if sees_trials:
+            self.proposer.tell(trial.number, state.point, values, is_complete=is_complete)
+        elif lane.stage == 0:
+            self.proposer.tell(trial.number, state.point, values)
+        else:
+            self.proposer.observe(state.point, values)
         self.n_scored += lane.stage == 0
         if not is_complete:
             rung = self.rungs[lane.stage]
@@ -178,7 +185,7 @@ class Halving(Decider):
 
     def _propose(self) -> Point:
         number = self.n_trials
-        if self.proposer.is_starting_up:
+        if self.proposer.is_starting_up and self.method.sampler_sees == "trials":
             # It would draw at random. With the other methods' draws, one seed compares them.
             return self.proposer.enqueue(number, self.sample(number))
         point = self.proposer.propose(trial=number)

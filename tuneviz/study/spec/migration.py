@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from tuneviz.search.methods import PBT, STEP_OPTIONS
+from tuneviz.search.methods import PBT, STEP_OPTIONS, TPE
 from tuneviz.settings.distributions import Distribution
 from tuneviz.settings.presets import default_search
 from tuneviz.settings.schema import AGENT
@@ -18,6 +18,8 @@ def from_format_1(arguments: dict[str, Any]) -> dict[str, Any]:
     """Return an experiment's arguments with the defaults of format 1."""
     if isinstance(method := arguments.get("method"), PBT):
         arguments = arguments | {"method": _without_ignored_options(method)}
+    elif isinstance(method, TPE) and method.applies("sampler_sees"):
+        arguments = arguments | {"method": attrs.evolve(method, sampler_sees="rungs")}
     if "trainer" in arguments:
         return arguments
     given = arguments.get("settings", {} if "strategy" in arguments else default_search("ppo"))
