@@ -55,6 +55,7 @@ _LOCAL_RAY = {
 
 REPEATABLE_GPU = {"NVIDIA_TF32_OVERRIDE": "0", "TF_DETERMINISTIC_OPS": "1"}
 """Full float32 and a fixed order of sums, so that a seed repeats its segment."""
+GPU_XLA_FLAGS = "--xla_gpu_deterministic_ops=true"
 
 
 def driver_environment(resources: Resources) -> dict[str, str]:
@@ -81,7 +82,7 @@ def worker_environment(
         "XLA_FLAGS": f"{WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip(),
     }
     on_gpu = REPEATABLE_GPU | {
-        "XLA_FLAGS": f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}".strip()
+        "XLA_FLAGS": f"{GPU_XLA_FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
     }
     return (
         ONE_THREAD
