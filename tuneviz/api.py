@@ -189,7 +189,7 @@ class Study(StudyController):
 
         Args:
             trust: Run a strategy or a reward that was not written under this account.
-            cross_check: Repeat an agent's orders in backtrader, which is slow on many bars.
+            cross_check: Repeat an agent's orders in backtrader, on the first 20,000 bars.
 
         Example: `print(study.wait().verdict())`
         """

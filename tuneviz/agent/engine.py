@@ -1,7 +1,4 @@
-"""A saved agent in the compiled simulator: over many bars at once, or a decision at a time.
-
-One episode gains nothing from a GPU, and on the CPU its rounding is the same with or without one.
-"""
+"""A saved agent in the compiled simulator: over many bars at once, or a decision at a time."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +9,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from tuneviz.agent.trained import TrainedPolicy
+from tuneviz.envs.devices import on_cpu
 from tuneviz.envs.protocol import Params, choose
 from tuneviz.envs.trading.account import Account, Quote, quotes_of
 from tuneviz.envs.trading.actions import FLAT_ACTION, NO_DECISION
@@ -22,13 +20,8 @@ from tuneviz.evidence.performance import Floats
 from tuneviz.learning.programs import KEPT_PROGRAMS, Program, as_tensors
 from tuneviz.learning.rollout import Actor
 from tuneviz.learning.shapes import padded_window
-from tuneviz.learning.trading_task import trade_phases, trained_actor
+from tuneviz.learning.trading_task import Phase, trade_phases, trained_actor
 from tuneviz.market.observation import window_columns
-
-CPU = "/CPU:0"
-
-# Devices are set up now, while `importing_tensorflow` has its variables in the environment.
-tf.config.list_logical_devices()
 
 
 class Backtester:
@@ -36,14 +29,12 @@ class Backtester:
 
     def __init__(self, agent: TrainedPolicy, bars: pd.DataFrame) -> None:
         self._bars = bars
-        with tf.device(CPU):
-            self._market = MarketTensors.of(bars, agent.env, agent.scaling)
+        self._market = MarketTensors.of(bars, agent.env, agent.scaling)
 
-    def phases(self, agent: TrainedPolicy, rows: range) -> Any:
+    def phases(self, agent: TrainedPolicy, rows: range, only: int | None = None) -> list[Phase]:
         """Return what `trade_phases` does."""
         played = agent.typed_settings, agent.weights, agent.reward
-        with tf.device(CPU):
-            return trade_phases(self._market, self._bars, rows, *played)
+        return trade_phases(self._market, self._bars, rows, *played, only)
 
 
 class Outcome(NamedTuple):
@@ -76,7 +67,7 @@ class Decisions:
         self._decide = _deciding_program(actor, settings.evaluation.greedy)
         self._noise = np.zeros((n_assets, actor.n_noise), np.float32)
         span = np.full((1, 2), self._n_rows - 1)
-        with tf.device(CPU):
+        with on_cpu():
             self._params = as_tensors(market.params(env, window, span, settings.trainer.discount))
             self._weights = tf.constant(agent.weights)
             state = simulator.reset(self._params, self._noise)
@@ -116,7 +107,7 @@ class Decisions:
         # An asset's last bar may lie before all of these.
         quotes[:, 2] = np.maximum(quotes[:, 2], self._days)
         self._params["prices"] = self._latest(quotes, np.float64)
-        with tf.device(CPU):
+        with on_cpu():
             carried, outputs = self._decide(
                 self._params,
                 self._weights,

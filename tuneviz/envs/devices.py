@@ -22,10 +22,23 @@ def importing_tensorflow() -> Iterator[None]:
     added = {name: value for name, value in _POLITE.items() if name not in os.environ}
     os.environ.update(added)
     try:
+        import tensorflow as tf
+
+        # Devices are set up now, while the variables are in the environment.
+        tf.config.list_logical_devices()
         yield
     finally:
         for name in added:
             os.environ.pop(name, None)
+
+
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """For all but training. One account's steps come in turn, so a GPU would only slow them."""
+    import tensorflow as tf
+
+    with tf.device("/CPU:0"):
+        yield
 
 
 def worker_device() -> str:

@@ -23,6 +23,8 @@ WINNER, HOLDING, RANDOM, FLAT = "Winner", "Buy and hold", "Random trading", "Sta
 BASKET = "Equal-weight basket"
 AGREEMENT = 1e-8
 """The share of their value by which two accounts may differ through rounding."""
+MAX_CROSS_CHECKED = 20_000
+"""backtrader takes over a second for every 10,000 bars of one asset."""
 NO_PROMISE = "A backtest promises no future profit."
 _COLUMNS = {
     "return": ("Return", "{:+,.2f}%"),
@@ -57,6 +59,11 @@ def higher_costs(broker: Broker) -> dict[str, dict[str, Any]]:
         return map_numbers(lambda cost: min(max(2 * cost, cost), fields[name].high), paid[name])
 
     return {"Winner, at twice the costs": {name: doubled(name) for name in paid}}
+
+
+def cross_checked(test: AccountHistory) -> int:
+    """Return how many of the first bars backtrader repeats."""
+    return min(len(test.bars), MAX_CROSS_CHECKED // max(len(test.symbols), 1))
 
 
 def holding_name(test: AccountHistory) -> str:
@@ -219,8 +226,11 @@ class Judgement:
         ]
         if (gap := self.backtrader_gap) is not None:
             outcome = "agrees" if gap <= AGREEMENT else "differs"
+            n_bars = cross_checked(self.backtest)
+            part = f" on the first {n_bars:,} bars" * (n_bars < len(self.backtest.bars))
             meaning = (
-                f"Given the same orders, the accounts differ by at most {gap:.0e} of their value."
+                f"Given the same orders{part}, the accounts differ by at most {gap:.0e} of their "
+                "value."
             )
             checks.append(("backtrader", outcome, meaning))
         return checks

@@ -1,6 +1,5 @@
 """Training agents on a study's bars, and the one way in which a trained one trades."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tuneviz.envs.devices import on_cpu
 from tuneviz.envs.protocol import Env, Params
 from tuneviz.envs.trading.account import ledger_of
 from tuneviz.envs.trading.actions import NO_DECISION
@@ -56,6 +56,7 @@ def trained_actor(settings: AgentSettings, env: Env, weights: NDArray[np.float32
     )
 
 
+@on_cpu()
 def trade_phases(
     market: MarketTensors,
     bars: pd.DataFrame,
@@ -63,11 +64,13 @@ def trade_phases(
     settings: AgentSettings,
     weights: NDArray[np.float32],
     reward: Reward | None,
-) -> Iterator[Phase]:
+    only: int | None = None,
+) -> list[Phase]:
     """Trade the rows on one unbroken account, once for each phase.
 
     Which bars a trader decides on is an accident of where it starts. So this gives a phase for
     each first bar up to the second decision, or for `MAX_PHASES` of them, evenly spaced.
+    `only` picks one of those by its place.
     """
     env = settings.evaluation.overlay(settings.trading)
     skip = env.skip_frame
@@ -83,19 +86,21 @@ def trade_phases(
     n_assets = simulator.n_lanes
 
     network = Actor.of(settings.policy, simulator).network
+    wanted = list(zip(*np.unique(offsets, return_index=True), strict=True))
+    wanted = wanted if only is None else [wanted[only]]
 
     def on_bars(offset: int, decisions: NDArray[Any]) -> NDArray[np.float64]:
         actions = np.full((len(rows), n_assets), NO_DECISION)
         actions[offset::skip][: len(decisions)] = decisions
         return actions
 
-    def followed(offset: int, _: int) -> Phase:
+    def followed(offset: int) -> Phase:
         decided_on = np.arange(rows.start + offset, rows[-1], skip)
         actions = on_bars(offset, banded_shares(simulator, network, params, weights, decided_on))
         return replay(traded, actions, env), actions
 
     if isinstance(settings.trainer, Direct):
-        return map(followed, *np.unique(offsets, return_index=True))
+        return [followed(offset) for offset, _ in wanted]
     picks = (np.arange(len(spans))[:, None] + 0.5) / len(spans)  # each span once
     record = play_episodes(
         trained_actor(settings, simulator, weights),
@@ -119,7 +124,7 @@ def trade_phases(
         accounts = record["account"][:n_played, place].swapaxes(0, 1)
         return ledger_of(traded, env, accounts, np.minimum(filled_on, len(rows) - 1)), actions
 
-    return map(played, *np.unique(offsets, return_index=True))
+    return [played(*each) for each in wanted]
 
 
 class TradingTask:

@@ -159,7 +159,7 @@ class TradingProblem(AgentProblem):
         from tuneviz.agent.backtest import Backtest
         from tuneviz.envs.trading.backtrader_bridge import replay
         from tuneviz.evidence.rule import typical
-        from tuneviz.evidence.verdict import TestRuns, higher_costs
+        from tuneviz.evidence.verdict import TestRuns, cross_checked, higher_costs
         from tuneviz.market.calendar import bars_per_year
 
         with importing_tensorflow():
@@ -169,12 +169,12 @@ class TradingProblem(AgentProblem):
         periods, per_year = agent.typed_settings.evaluation.periods(bars), bars_per_year(bars.index)
         backtester = Backtester(agent, bars)
 
-        def run(rows: range, **terms: Any) -> dict[Backtest, Any]:
+        def run(rows: range, only: int | None = None, **terms: Any) -> dict[Backtest, Any]:
             """Return each phase's backtest with its actions."""
             varied = agent.with_account(**terms)
             return {
                 Backtest(bars.iloc[rows.start : rows.stop], ledger, varied.env, per_year): actions
-                for ledger, actions in backtester.phases(varied, rows)
+                for ledger, actions in backtester.phases(varied, rows, only)
             }
 
         phases, harsher = run(periods.test), higher_costs(env := agent.env)
@@ -184,10 +184,14 @@ class TradingProblem(AgentProblem):
         # Each stress starts on the same bar as the run that it is compared with.
         place = list(phases).index(test)
         stresses = {
-            name: list(run(periods.test, **terms))[place] for name, terms in harsher.items()
+            name: stress
+            for name, terms in harsher.items()
+            for stress in run(periods.test, place, **terms)
         }
         if cross_check:
-            gaps = (replay(test.bars, phases[test], env) - test.ledger)[["cash", "value"]].abs()
+            first = slice(cross_checked(test))
+            theirs = replay(test.bars[first], phases[test][first], env)
+            gaps = (theirs - test.ledger[first])[["cash", "value"]].abs()
             gap = float((gaps.max(axis=1) / test.equity.cummax()).max())
         validation = fmean(each.sharpe for each in run(periods.validation))
         return TestRuns(agent.identity, list(phases), stresses, gap, validation)

@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 import attrs
 import gymnasium as gym
 import numpy as np
-import tensorflow as tf
 
+from tuneviz.envs.devices import importing_tensorflow, on_cpu
 from tuneviz.envs.trading.episodes import plan_episodes, with_skip_frame
-from tuneviz.envs.trading.tensors import MarketTensors, training_spans
 from tuneviz.errors import TunevizError
 from tuneviz.market.feature_names import named_features
 from tuneviz.market.features import with_features
@@ -21,6 +20,11 @@ from tuneviz.market.usual_costs import usual_costs
 from tuneviz.settings.env import Trading
 from tuneviz.settings.schema import agent_settings
 from tuneviz.settings.space import Space
+
+with importing_tensorflow():
+    import tensorflow as tf
+
+    from tuneviz.envs.trading.tensors import MarketTensors, training_spans
 
 
 class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
@@ -43,6 +47,7 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     metadata: ClassVar = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
+    @on_cpu()
     def __init__(
         self,
         data: Any = "sample:trends",
@@ -100,6 +105,7 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             self.single_observation_space, num_envs
         )
 
+    @on_cpu()
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -110,6 +116,7 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         observation, *_, info = self.step(np.zeros(self.action_space.shape or (), int))
         return observation, info
 
+    @on_cpu()
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not hasattr(self, "_spans"):
             raise TunevizError("Call `reset` before `step`.")

@@ -5,6 +5,7 @@ import pandas as pd
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from tuneviz.envs.devices import on_cpu
 from tuneviz.envs.trading.account import Account, broker_terms, ledger_of, quotes_of
 from tuneviz.envs.trading.actions import HOLD, NO_DECISION
 from tuneviz.envs.trading.broker import quote_in, trade
@@ -31,6 +32,7 @@ def _fill_in_turn(kind: str, values: tf.Tensor, first: tf.Tensor, orders: tf.Ten
     return tf.scan(fill, orders, first)
 
 
+@on_cpu()
 def replay(bars: pd.DataFrame, actions: NDArray[np.float64], env: Trading) -> pd.DataFrame:
     """Return the ledger for one action a bar, as `[bar, asset]`."""
     quotes, terms = quotes_of(bars, exits=env.has_exits), broker_terms(env, symbols_of(bars))

@@ -6,6 +6,7 @@ import pandas as pd
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from tuneviz.envs.devices import on_cpu
 from tuneviz.envs.protocol import Params
 from tuneviz.envs.trading.account import broker_terms, quotes_of
 from tuneviz.envs.trading.episodes import Episodes
@@ -29,6 +30,7 @@ class MarketTensors:
     features: tf.Tensor
 
     @classmethod
+    @on_cpu()
     def of(cls, bars: pd.DataFrame, env: Trading, scaling: Scaling) -> "MarketTensors":
         """Depends on `env` only through `view_of`."""
         # A few lengths serve all data, so that programs compiled for one file suit the next.

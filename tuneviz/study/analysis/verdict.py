@@ -1,7 +1,10 @@
 """Unsealing the test period."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import attrs
 
 from tuneviz.errors import TunevizError
 from tuneviz.evidence.looks import record_look, winners_tried
@@ -38,6 +41,16 @@ class Verdict(Judgement):
         return verdict_html(self, pictured=True)
 
 
+class _Kept(NamedTuple):
+    key: object
+    runs: TestRuns
+    verdict: Verdict
+
+
+_LATEST: WeakKeyDictionary[StudyController, _Kept] = WeakKeyDictionary()
+"""So that a report does not trade the test period again."""
+
+
 def verdict(study: StudyController, *, trust: bool, cross_check: bool) -> Verdict:
     """Fix the winner by validation, trade the test period with it, and record having looked."""
     require_bars(study, "A verdict")
@@ -52,18 +65,23 @@ def verdict(study: StudyController, *, trust: bool, cross_check: bool) -> Verdic
             "seen only once. Let it finish (`study.wait()`) or stop it first."
         )
     members, results = members_of(study), study.segment_results()
-    winner = candidate_of(study, members, trust)
-    runs = study.experiment.problem.test(winner, cross_check=cross_check)
-    scored = [result for result in results.values() if result.score is not None]
-    return Verdict(
-        winner=members[0].id,
-        n_members=len(members),
-        phases=runs.phases,
-        stresses=runs.stresses,
-        backtrader_gap=runs.backtrader_gap,
-        selection=SelectionBias.of(scored, results[members[0].id], runs.validation_sharpe),
-        looks=_count_look(study, members, runs),
-    )
+    key = _name(study, members), [each.score for each in results.values()], cross_check
+    if (kept := _LATEST.get(study)) is None or kept.key != key:
+        winner = candidate_of(study, members, trust)
+        runs = study.experiment.problem.test(winner, cross_check=cross_check)
+        scored = [result for result in results.values() if result.score is not None]
+        found = Verdict(
+            winner=members[0].id,
+            n_members=len(members),
+            phases=runs.phases,
+            stresses=runs.stresses,
+            backtrader_gap=runs.backtrader_gap,
+            selection=SelectionBias.of(scored, results[members[0].id], runs.validation_sharpe),
+        )
+        kept = _LATEST[study] = _Kept(key, runs, found)
+    # Other studies may have looked at these bars in the meantime.
+    looks = _count_look(study, members, kept.runs)
+    return kept.verdict if looks == 1 else attrs.evolve(kept.verdict, looks=looks)
 
 
 def unsealings(study: StudyController) -> list[dict[str, Any]]:
