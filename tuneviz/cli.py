@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -141,7 +141,8 @@ def export(
     ] = False,
 ) -> None:
     """Write a study's experiment (.py, .ipynb, .yaml) or results (.csv, .parquet, .tensorboard)."""
-    _open(folder).export(path, winner=winner)
+    with _spinner("Exporting"):
+        _open(folder).export(path, winner=winner)
     _say(f"Wrote {path}.")
 
 
@@ -152,7 +153,9 @@ def verdict(
     trust: Trust = False,
 ) -> None:
     """Unseal the test period, and say whether the winner has an edge."""
-    _say(str(_open(folder).verdict(trust=trust, cross_check=cross_check)))
+    with _spinner("Trading the test period"):
+        text = str(_open(folder).verdict(trust=trust, cross_check=cross_check))
+    _say(text)
 
 
 @app.command()
@@ -165,7 +168,8 @@ def report(
     trust: Trust = False,
 ) -> None:
     """Write a study's report."""
-    _open(folder).report(path, verdict=verdict, trust=trust)
+    with _spinner("Writing the report"):
+        _open(folder).report(path, verdict=verdict, trust=trust)
     _say(f"Wrote {path}.")
 
 
@@ -236,12 +240,20 @@ def _read(files: list[str], columns: Columns, day_first: DayFirst, options: dict
     from tuneviz.market.reading import read_bars
 
     pairs = [each.partition("=") for each in columns or []]
-    return read_bars(
-        files[0] if len(files) == 1 else files,
-        columns={role: int(name) if name.isdecimal() else name for role, _, name in pairs} or None,
-        day_first=day_first,
-        **options,
-    )
+    with _spinner("Reading the bars"):
+        return read_bars(
+            files[0] if len(files) == 1 else files,
+            columns={role: int(n) if n.isdecimal() else n for role, _, n in pairs} or None,
+            day_first=day_first,
+            **options,
+        )
+
+
+def _spinner(doing: str) -> AbstractContextManager[object]:
+    """It shows only in a terminal, and leaves nothing behind."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(doing)
 
 
 def _say_status(study: "Study") -> None:

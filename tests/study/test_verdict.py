@@ -90,6 +90,35 @@ def test_the_verdict_covers_every_first_bar_and_states_its_costs(study):
     assert "Break-even cost" in str(verdict)
 
 
+def test_a_report_does_not_trade_the_test_period_again(study, monkeypatch, tmp_path):
+    reason = study.verdict().ruling.reason
+    monkeypatch.delattr("tuneviz.agent.engine.Backtester")
+    assert reason[:40] in study.report(tmp_path / "report.html").read_text()
+
+
+def test_backtrader_repeats_only_the_start_of_a_long_test_and_says_so(study, monkeypatch):
+    monkeypatch.setattr("tuneviz.evidence.verdict.MAX_CROSS_CHECKED", 500)
+    verdict = study.verdict()
+    assert verdict.backtrader_gap < 1e-12
+    assert "Given the same orders on the first 500 bars" in str(verdict)
+
+
+def test_nothing_in_the_kernel_goes_to_a_gpu(study, request):
+    import tensorflow as tf
+
+    tf.config.set_soft_device_placement(False)
+    request.addfinalizer(lambda: tf.config.set_soft_device_placement(True))
+    # There is no such device, so whatever would follow the default fails.
+    with tf.device("/GPU:99"):
+        with pytest.raises(Exception, match="GPU:99"):
+            tf.ones(1) + 1
+        assert study.verdict().edge
+        assert tv.simulate(BARS[:2], ["buy", "hold"], order_size=1)["position"].iloc[-1] == 1
+        env = tv.TradingEnv(BARS)
+        env.reset(seed=0)
+        assert env.step(1)[-1]["position"] > 0
+
+
 def test_showing_a_verdict_again_is_no_look(study):
     first = study.verdict(cross_check=False)
     second = tv.Study.open(study.folder).verdict(cross_check=False)
