@@ -171,7 +171,7 @@ def test_what_start_would_refuse_is_said_beside_its_field_in_its_label(space):
 def test_several_metrics_folds_and_dates_become_the_experiment(space):
     app, user = space
     user.enter("First", "sortino")
-    user.enter("and", "turnover")
+    user.enter("Second", "turnover")
     user.enter("Folds", "3")
     app.step = "Data"
     user.enter("Test starts on", "2020-03-01")

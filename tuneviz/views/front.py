@@ -1,5 +1,7 @@
 """The results of a search with several metrics, and the front among them."""
 
+import textwrap
+
 import altair as alt
 import pandas as pd
 
@@ -48,7 +50,7 @@ def _draw(titles: tuple[str, ...]) -> alt.TopLevelMixin:
         scale = alt.Scale(zero=False, padding=16)
         points = table("results").encode(
             alt.X(f"m{place}:Q", title=titles[place], scale=scale, axis=alt.Axis(tickCount=6)),
-            alt.Y("m0:Q", title=titles[0].split("; "), scale=scale),
+            alt.Y("m0:Q", title=textwrap.wrap(titles[0], 38), scale=scale),
         )
         line = points.transform_filter(is_front).mark_line(color=BLUE, opacity=0.5)
         return alt.layer(
@@ -61,7 +63,10 @@ def _draw(titles: tuple[str, ...]) -> alt.TopLevelMixin:
                 size=alt.ExprRef(f"{is_front} ? 110 : 32"),
                 opacity=alt.ExprRef(f"{is_front} || {IS_PICKED} ? 1 : 0.4"),
                 cursor="pointer",
-            ).encode(alt.Color("kind:N", title=None, scale=kinds), tooltip=tooltip),
+            ).encode(
+                alt.Color("kind:N", title=None, scale=kinds, legend=alt.Legend(symbolOpacity=1)),
+                tooltip=tooltip,
+            ),
             while_empty("results", "No scores yet"),
         ).properties(width=WIDTH // (len(titles) - 1), height=270)
 

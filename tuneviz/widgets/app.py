@@ -201,6 +201,8 @@ class App(Page):
         show_if(state.set_aside, self._bring_back)
         show_if(state.step in _FORMS, self._forms)
         show_if(state.step in (WATCH, RESULTS), self._study_bar)
+        if not parts.is_shown(self._holders[state.step]):
+            self.show_top()
         self._show_draft()
         for name, holder in self._holders.items():
             show_if(name == state.step, holder)

@@ -21,7 +21,7 @@ class MetricRow(ipywidgets.Box):
     def __init__(self, name: str, field: Field, on_change: Callable[[Entry], None]) -> None:
         self.name, self.field, self._on_change = name, field, on_change
         self._showing, self._note = False, Note()
-        labels = ["First", "and", *(f"and ({place})" for place in range(3, MAX_METRICS + 1))]
+        labels = ["First", "Second", "Third", "Fourth"][:MAX_METRICS]
         self._lists = [make(ipywidgets.Dropdown, description=label) for label in labels]
         about = make(ipywidgets.HTML, "tv-about", value=about_html(name, field, False))
         super().__init__(

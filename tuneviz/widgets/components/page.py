@@ -62,6 +62,10 @@ class Page(ipywidgets.VBox):
             or not isinstance(widget, passive | ipywidgets.Box)
         )
 
+    def show_top(self) -> None:
+        """Scroll back to the start of the page, if that is above the screen."""
+        self._presence.send({"kind": "top"})
+
     def close(self) -> None:
         inside = list(walk(self))[1:]
         self.on_screen = False

@@ -73,12 +73,15 @@ async function render({ model, el, signal }) {
       event.preventDefault();
       openFile(model, path);
     }
-    // A new step starts at its top, however far down the last one was scrolled.
-    const header = event.target.closest?.(".tv-steps .lm-TabBar")?.closest(".tv-header");
-    const top = (element) => element.getBoundingClientRect().top;
-    if (header && top(header) > top(outermost(el)) + 1) outermost(el).scrollIntoView();
   };
   document.addEventListener("click", onClick, { signal });
+
+  model.on("msg:custom", (message) => {
+    const header = outermost(el)?.querySelector(".tv-header");
+    if (message.kind !== "top" || !header) return;
+    const top = (element) => element.getBoundingClientRect().top;
+    if (top(header) > top(outermost(el)) + 1) outermost(el).scrollIntoView();
+  });
 
   // JupyterLab takes Enter, Space and the arrows for itself unless they are kept from it.
   const onFocus = (event) => {
