@@ -21,7 +21,7 @@ def test_the_verdict_waits_for_its_button_and_the_winner_can_be_taken_away(noteb
     results.get_by_role("button", name=f"Select trial {study.winner().trial}").click()
     expect(results.locator(".tv-behaviour")).to_contain_text("1,140 bars at 1 bp commission")
     sides = "new Set(view.data('spells').map(row => row.side)).size"
-    page.until(lambda: page.vega(results.locator(".tv-positions"), sides) == 2)
+    page.until(lambda: page.vega(results.locator(".tv-trial-positions"), sides) == 2)
     names = "[...new Set(view.data('equity').map(row => row.name))]"
     assert page.vega(results.locator(".tv-trial-equity"), names) == ["Agent", "Buy and hold"]
 

@@ -6,17 +6,19 @@ import pandas as pd
 
 from tuneviz.evidence.account_history import AccountHistory
 from tuneviz.evidence.baselines import buy_and_hold
-from tuneviz.evidence.verdict import HOLDING
+from tuneviz.evidence.verdict import holding_name
 from tuneviz.views.figure import Figure, table, zoom
-from tuneviz.views.performance import AGENT, equity
+from tuneviz.views.performance import AGENT, equity, what_it_held
 from tuneviz.views.theme import GREEN, RED, WIDTH
 
 MAX_BARS = 1500
 """More cannot be told apart, so the chart shows the end of a longer period."""
 
 
-def equity_beside_holding(run: AccountHistory) -> Figure:
-    return equity({AGENT: run, HOLDING: buy_and_hold(run)})
+def behaviour_figures(run: AccountHistory) -> dict[str, Figure]:
+    """Its equity beside holding, and what it held."""
+    held = what_it_held(run) if run.symbols else {"positions": positions(run)}
+    return {"equity": equity({AGENT: run, holding_name(run): buy_and_hold(run)}), **held}
 
 
 def positions(run: AccountHistory) -> Figure:

@@ -122,6 +122,7 @@ class App(Page):
         super().__init__([header, self._notice_row, self._forms, *others])
         state.listeners.append(self._show_state)
         state.draft.listeners.append(self._show_draft)
+        state.draft.on_reading = self._show_reading
         state.on_idle.append(self._look_at_disk)
         self._show_state()
         self._tabs.observe(
@@ -213,6 +214,9 @@ class App(Page):
         self._plan.value = plan.draft_html(self.state.draft, is_next=self._live is not None)
         self._show_step()
         self._warm_up()
+
+    def _show_reading(self) -> None:
+        self._plan.value = f"<b>Reading the bars…</b>{parts.ENDLESS_BAR}"
 
     def _show_start(self) -> None:
         self._was_running = is_running = self.state.is_running

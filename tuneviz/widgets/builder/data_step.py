@@ -10,6 +10,8 @@ from tuneviz.errors import TunevizError
 from tuneviz.market.reading import describe_bars
 from tuneviz.market.samples import SAMPLES
 from tuneviz.settings.env import Broker
+from tuneviz.settings.fields import Field
+from tuneviz.widgets.builder.basket_row import BasketRow, basket_files
 from tuneviz.widgets.builder.form import Form
 from tuneviz.widgets.builder.nearby_files import bar_files
 from tuneviz.widgets.builder.period_rows import PeriodRows
@@ -21,7 +23,7 @@ from tuneviz.widgets.state.draft import Draft
 if TYPE_CHECKING:
     from tuneviz.views.figure import Figure
 
-_GIVEN = "The data passed from Python"
+_GIVEN, _BASKET = "The data passed from Python", "A basket, with a file for each asset"
 ON_DATA_STEP = ("env.commission", "env.spread")
 """The settings that belong with the bars."""
 
@@ -42,7 +44,8 @@ class DataStep(ipywidgets.Box):
         )
         self._summary, self._upload_note = Note(classes="tv-aligned"), Note()
         self._more = make(ipywidgets.Checkbox, description="Options for reading", indent=False)
-        self._options = Form(draft)
+        self._several = make(ipywidgets.Checkbox, description="Several assets", indent=False)
+        self._options, self._basket = Form(draft), BasketRow(draft)
         self._chart = LiveChart(self._figure)
         self._periods = PeriodRows(draft)
         self._costs, self._costs_note = Form(draft, is_brief=True), Note()
@@ -58,13 +61,14 @@ class DataStep(ipywidgets.Box):
             row(self._source, self._path, upload),
             self._upload_note,
             self._summary,
-            column(self._more, self._options),
+            column(row(self._several, self._more), self._basket, self._options),
             column(self._costs, self._costs_note, classes="tv-costs"),
         )
         super().__init__([source, self._split], **plain(ipywidgets.Box, "tv-column"))
         on_edit(self._source, lambda: self._choose(self._source.value))
         on_edit(self._path, lambda: self._choose(self._path.value.strip()))
         on_edit(self._more, self.sync)
+        on_edit(self._several, self.sync)
 
     def sync(self) -> None:
         draft, self._showing = self._draft, True
@@ -72,14 +76,9 @@ class DataStep(ipywidgets.Box):
             self._show_source()
         finally:
             self._showing = False
-        self._options.show(
-            "reading",
-            lambda name, _: (
-                self._more.value
-                or name in draft.values["reading"]
-                or ("reading", name) in draft.problems
-            ),
-        )
+        self._basket.show(self._files)
+        show_if(self._adds_assets, self._basket)
+        self._options.show("reading", self._is_offered)
         self._costs.show(
             "settings",
             lambda name, _: (
@@ -93,7 +92,7 @@ class DataStep(ipywidgets.Box):
         if problem := draft.problem("data"):
             self._summary.warn(problem)
         else:
-            self._summary.say(description or "This problem needs no bars.")
+            self._summary.say(description if draft.needs_bars else "This problem needs no bars.")
         show_if(description, self._split)
         if description:
             self._chart.refresh()
@@ -102,6 +101,20 @@ class DataStep(ipywidgets.Box):
         if (files := bar_files()) != self._files:
             self._files = files
             self.sync()
+
+    @property
+    def _adds_assets(self) -> bool:
+        return bool(self._several.value or basket_files(self._draft.data))
+
+    def _is_offered(self, name: str, _: Field) -> bool:
+        draft = self._draft
+        return (
+            self._more.value
+            or (name == "symbols" and self._several.value and not basket_files(draft.data))
+            or name in draft.values["reading"]
+            or ("reading", name) in draft.problems
+            or f"`{name}=" in draft.problems.get(("data", ""), "")
+        )
 
     def _costs_text(self) -> str:
         if not (self._draft.experiment and self._draft.needs_bars):
@@ -120,7 +133,8 @@ class DataStep(ipywidgets.Box):
 
     def _show_source(self) -> None:
         data = self._draft.data
-        name = os.fspath(data) if isinstance(data, str | os.PathLike) else _GIVEN
+        other = _BASKET if basket_files(data) else _GIVEN
+        name = os.fspath(data) if isinstance(data, str | os.PathLike) else other
         if name == _GIVEN:
             self._given = data
         options = {f"sample:{key}": f"Sample: {about}" for key, (about, _) in SAMPLES.items()}
@@ -135,11 +149,11 @@ class DataStep(ipywidgets.Box):
 
     def _choose(self, name: str) -> None:
         if name and not self._showing:
-            self._summary.say("Reading…")
             self._draft.set_data(self._given if name == _GIVEN else name)
 
     def _use_upload(self, path: Path) -> None:
-        self._choose(str(path))
+        self.list_files()
+        (self._basket.add if self._adds_assets else self._choose)(str(path))
 
     def _figure(self) -> "Figure":
         # Altair takes a second to import, which the rest of the page need not wait for.

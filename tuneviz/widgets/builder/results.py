@@ -95,7 +95,7 @@ class _VerdictCard(ipywidgets.Box):
         if self._body.children:
             return
         with self._note.reporting():
-            self._note.say("Trading the test period, and checking it in backtrader…")
+            self._note.wait("Trading the test period, and checking it in backtrader…")
             verdict = self._study().verdict()
             charts = []
             for name, figure in verdict_figures(verdict).items():
@@ -177,7 +177,7 @@ def _take_away_card(checked: CheckedStudy) -> ipywidgets.Box:
 
         def act() -> None:
             with note.reporting():
-                note.say("Writing…")
+                note.wait("Writing…")
                 write(field.value.strip() or path)
 
         return row(field, button(label, act))

@@ -4,6 +4,7 @@ from functools import partial
 
 import ipywidgets
 
+from tuneviz.settings.env import EXITS
 from tuneviz.settings.evaluation import STARTS
 from tuneviz.settings.fields import Field
 from tuneviz.settings.presets import PRESETS
@@ -28,8 +29,11 @@ _GROUPS = {
     "trainer": ("Learner", "How the agent learns"),
     "policy": ("Network", "What turns observations into actions"),
     "env": ("Environment", "The problem, as the agent meets it in training"),
+    "rules": ("Rules of the account", "They hold in training, in the score and in the verdict"),
     "evaluation": ("Score", "The same for every trial"),
 }
+_RULES = {f"env.{name}" for name in ("long_only", "lot_size", *EXITS)}
+_BASKET_RULES = {"env.max_weight", "env.max_gross", "env.max_net"}
 _STEADIER = "evaluation.folds", "evaluation.seeds", "evaluation.max_drawdown"
 
 
@@ -79,7 +83,8 @@ class SpaceStep(ipywidgets.Box):
 
     def _is_shown(self, group: str, name: str, field: Field) -> bool:
         draft, prefix = self._draft, name.partition(".")[0]
-        if group != (prefix if prefix in draft.schema.groups else ""):
+        home = "rules" if name in _RULES | _BASKET_RULES else prefix
+        if group != (home if prefix in draft.schema.groups else ""):
             return False
         if ("settings", name) in draft.problems:
             return True
@@ -89,7 +94,9 @@ class SpaceStep(ipywidgets.Box):
             return all(word in f"{name} {field.label} {field.help}".lower() for word in words)
         if name in (*ON_DATA_STEP, *STARTS) and draft.needs_bars:
             return self._all.value or draft.is_searched(name)
-        if name in _STEADIER and draft.needs_bars:
+        if name in (*_STEADIER, *_RULES) and draft.needs_bars:
+            return True
+        if name in _BASKET_RULES and draft.is_basket:
             return True
         is_given = name in draft.values["settings"] or ("settings", name) in draft.entries
         return self._all.value or field.common or is_given

@@ -14,6 +14,13 @@ _REWORDINGS = {
     r"pass method=": "choose ",
     r"\btv\.(\w+)(\(\))?": r"\1",
     r" or None, not": ", or empty, not",
+    r"Pass (?=`\w+=)": "Set ",
+    r"pass (?=`\w+=)": "set ",
+    r", as in (?=`\w+=)": ": set ",
+    r"`(\w+)=`": r"`\1`",
+    r"`(\w+)=True`": r"`\1` to Yes",
+    r"`(\w+)=False`": r"`\1` to No",
+    r'`(\w+)=("?)([^`\n]+?)\2`': r"`\1` to `\3`",
 }
 
 

@@ -15,6 +15,9 @@ from tuneviz.widgets.components.paths import from_here
 
 W = TypeVar("W", bound=ipywidgets.DOMWidget)
 
+ENDLESS_BAR = '<div class="tv-bar tv-starting" role="progressbar"><div></div></div>'
+"""For work whose length is not known."""
+
 _blanks: dict[type, Widget] = {}
 
 
@@ -57,6 +60,10 @@ class Note(ipywidgets.HTML):
     def say(self, text: str) -> None:
         self.value = text and f'<p role="status">{as_html(text)}</p>'
 
+    def wait(self, text: str) -> None:
+        """Say what is being done, above a moving bar."""
+        self.value = f'<p role="status">{as_html(text)}</p>{ENDLESS_BAR}'
+
     def offer(self, file: Path, before: str, after: str = "") -> None:
         """Say something about a file, with a link to it if Jupyter can serve it."""
         name = html.escape(str(near := from_here(file.absolute())))
@@ -83,8 +90,17 @@ class Note(ipywidgets.HTML):
 def button(
     label: str, action: Callable[[], object], classes: str = "", **traits: Any
 ) -> ipywidgets.Button:
+    """Until its action ends, the button turns a wheel and takes no further click."""
     made = make(ipywidgets.Button, classes, description=label, **traits)
-    made.on_click(lambda _: action())
+
+    def act(_: Widget) -> None:
+        made.add_class("tv-busy")
+        try:
+            action()
+        finally:
+            made.remove_class("tv-busy")
+
+    made.on_click(act)
     return made
 
 

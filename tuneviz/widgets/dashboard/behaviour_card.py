@@ -17,16 +17,14 @@ class BehaviourCard(ipywidgets.Box):
     """It trades on a thread of its own, so that the rest of the page goes on answering."""
 
     def __init__(self, study: Study) -> None:
-        self._study, self._note = study, Note()
+        self._study, self._note = study, Note(classes="tv-grow")
         self._lock = threading.Lock()
         self._wanted: SegmentId | None = None
         self._shown: SegmentId | None = None
         self.worker: threading.Thread | None = None
         self._title = make(ipywidgets.HTML, "tv-heading")
         self._anyway = button("Trade it here", self._start, "tv-hidden")
-        self._equity = make(LiveChart, "tv-side tv-trial-equity")
-        self._positions = make(LiveChart, "tv-side tv-positions")
-        self._charts = row(self._equity, self._positions, classes="tv-split tv-hidden")
+        self._charts = row(classes="tv-split tv-hidden")
         super().__init__(
             [self._title, column(row(self._note, self._anyway), self._charts)],
             **plain(ipywidgets.Box, "tv-column tv-card tv-behaviour tv-hidden"),
@@ -44,7 +42,7 @@ class BehaviourCard(ipywidgets.Box):
                 f'<span role="heading" aria-level="3">What trial {best.trial} does</span> '
                 "<small>on the validation period, with the weights of its best score</small>"
             )
-            self._note.say("Trading the validation period…")
+            self._note.wait("Trading the validation period…")
             show_if(False, self._charts)
         needs_library = self._study.experiment.problem.uses_tensorflow
         if needs_library and "tensorflow" not in sys.modules and free_bytes() < WORKER_BYTES:
@@ -70,13 +68,16 @@ class BehaviourCard(ipywidgets.Box):
             assert wanted
             try:
                 run = self._study.backtest(wanted.trial)
-                figures = behaviour.equity_beside_holding(run), behaviour.positions(run)
+                figures = behaviour.behaviour_figures(run)
             except Exception as error:
                 if self._wanted == wanted:
                     self._note.warn(str(error))
                 continue
             if self._wanted and self._wanted.trial == wanted.trial:
-                self._equity.show(figures[0])
-                self._positions.show(figures[1])
+                self._charts.children = self._charts.children or [
+                    make(LiveChart, f"tv-half tv-trial-{name}") for name in figures
+                ]
+                for chart, figure in zip(self._charts.children, figures.values(), strict=True):
+                    chart.show(figure)
                 self._note.say(repr(run))
                 show_if(True, self._charts)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from tuneviz.api import Experiment
 from tuneviz.errors import TunevizError
+from tuneviz.market.basket import is_basket
 from tuneviz.problems import Problem, problem_class
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import METHODS
@@ -43,6 +44,8 @@ class Draft:
         self.lock = threading.RLock()
         """Held for each change, since clicks and changed files arrive on different threads."""
         self.listeners: list[Callable[[], None]] = []
+        self.on_reading: Callable[[], None] = lambda: None
+        """Called before bars are read, which can take long."""
         self.values: dict[str, dict[str, Any]] = {name: {} for name in ("settings", *SECTIONS)}
         self.entries: dict[Key, Entry] = {}
         """What was typed for some of the values."""
@@ -209,6 +212,12 @@ class Draft:
         return self.problem_class.needs_bars
 
     @property
+    def is_basket(self) -> bool:
+        with suppress(TunevizError):
+            return self.needs_bars and is_basket(self.bars())
+        return False
+
+    @property
     def lacks_code(self) -> bool:
         """Whether it stands in for a study's own code, which is loaded only to start."""
         code = [*self.base.code.values(), *self.base.features.values()]
@@ -221,6 +230,7 @@ class Draft:
 
     def bars(self) -> pd.DataFrame:
         if self._source is None:
+            self.on_reading()
             features = {} if self.lacks_code else self.base.features
             self._source = BarSource(self.data, self.values["reading"], features)
         return self._source.bars()

@@ -15,7 +15,7 @@ function guardButtons(model, viewer, mine, signal) {
     const button = event.target.closest?.(".jupyter-button");
     if (!button || !mine(event)) return;
     // The second click of a pair may land on a button that has taken the first one's place.
-    if (event.detail > 1 || button.classList.contains("tv-waiting")) return event.stopPropagation();
+    if (event.detail > 1 || button.matches(".tv-waiting, .tv-busy")) return event.stopPropagation();
     if (!button.classList.contains("tv-urgent")) return;
     button.classList.add("tv-waiting");
     waiting.push(button);
