@@ -24,6 +24,8 @@ N_STRETCHES = 100
 PARTNER_CLOSENESS = 0.6
 """Partners' correlation leaves at most this share of the distance to 1 that others' does."""
 PRESENCE_SPAN = 8
+MAX_POOLED = 6
+"""Each spread repeats a span afresh, so a basket supports longer ones: up to this many times."""
 
 
 @attrs.frozen
@@ -63,7 +65,7 @@ class Relations:
         partners, sides = _partners(moves * is_known)
         relations = Relations(
             volatility,
-            len(train) // MIN_REPEATS,
+            len(train) * min(n_assets - 1, MAX_POOLED) // MIN_REPEATS,
             loadings.tolist(),
             partners.tolist(),
             (sizes * np.where(partners < np.arange(n_assets), sides, 1)).tolist(),
