@@ -61,6 +61,33 @@ def test_a_table_of_closes_and_a_folder_of_files_are_baskets_too(tmp_path):
     assert symbols_of(tv.read_bars(tmp_path, symbols="v, aapl")) == ("V", "AAPL")
 
 
+def test_the_dates_may_stand_anywhere_and_lines_may_end_in_a_separator(tmp_path):
+    BARS["close"].reset_index().iloc[:, ::-1].to_csv(file := tmp_path / "bars.csv", index=False)
+    assert tv.read_bars(file, symbols=list(ASSETS))["close"].equals(BARS["close"])
+    BARS["close"].reset_index().to_csv(file)
+    assert tv.read_bars(file, symbols="all")["close"].equals(BARS["close"])
+    file.write_text(yfinance(BARS).to_csv(lineterminator=",\n"))
+    pd.testing.assert_frame_equal(tv.read_bars(file, symbols="all"), BARS)
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_symbol_with_no_bars_is_left_out_unless_it_is_named(is_file, tmp_path):
+    source = yfinance(BARS).copy()
+    source.loc[:, (slice(None), "T")] = np.nan
+    if is_file:
+        source.to_csv(source := tmp_path / "bars.csv")
+    bars = tv.read_bars(source, symbols="all")
+    assert symbols_of(bars) == ("AAPL", "V")
+    assert "left out, with no bars: T" in describe_bars(bars)
+    with pytest.raises(tv.TunevizError, match=r"T: .* too few bars: 0"):
+        tv.read_bars(source, symbols=["T", "V"])
+
+
+def test_symbols_that_differ_only_in_case_stay_apart():
+    long = LONG.replace({"T": "TpC", "V": "TPC"})
+    assert tv.read_bars(long, symbols=["TPC", "AAPL"])["close", "TPC"].equals(BARS["close", "V"])
+
+
 def test_a_basket_survives_parquet_slicing_and_being_read_again(tmp_path):
     BARS.to_parquet(tmp_path / "bars.parquet")
     pd.testing.assert_frame_equal(tv.read_bars(pd.read_parquet(tmp_path / "bars.parquet")), BARS)
@@ -98,6 +125,7 @@ def test_daily_bars_meet_on_their_dates():
         (LONG, {"symbols": ["AAPL", "MSFT"]}, "no symbol `MSFT`"),
         (LONG, {"symbols": "all", "symbol": "T"}, "not both"),
         (LONG, {"symbols": "all", "splits": "2021-01-05=2"}, "one asset's"),
+        (LONG.assign(tic=LONG["tic"].drop(4)), {"symbols": "all"}, "row 5 has a bar but no symbol"),
         (LONG, {"symbols": 3}, "a list of symbols"),
     ],
 )

@@ -32,6 +32,10 @@ Tables = Callable[[ReadingOptions], Iterator[RawTable]]
 """Gives one asset's tables, unread."""
 
 
+class _EmptyError(TunevizError):
+    pass
+
+
 def read_bars(
     source: Any,
     *,
@@ -118,20 +122,32 @@ def _read_basket(source: Any, options: ReadingOptions) -> pd.DataFrame:
         raise TunevizError("Each asset of a basket needs a symbol, and one is empty.")
     if options.splits and len(readers) > 1:
         raise TunevizError("`splits` are one asset's. Read it by itself, and pass a dict of bars.")
-    assets = {}
-    for symbol, tables in readers.items():
-        try:
-            assets[symbol] = _read_asset(tables, options)
-        except TunevizError as error:
-            raise TunevizError(f"{symbol}: {error}") from None
+    assets = _read_assets(readers, options, are_named=bool(wanted) or isinstance(source, Mapping))
     first, *others = assets.values()
     bars = aligned(assets) if others else first
+    if empty := [symbol for symbol in readers if symbol not in assets]:
+        bars.attrs[RECORD]["repairs"].append(f"left out, with no bars: {summarise_names(empty)}")
     if OWN_COSTS in first.attrs and all(
         b.attrs.get(OWN_COSTS) == first.attrs[OWN_COSTS] for b in others
     ):
         bars.attrs[OWN_COSTS] = first.attrs[OWN_COSTS]
     bars.attrs |= kept
     return bars
+
+
+def _read_assets(
+    readers: Mapping[str, Tables], options: ReadingOptions, *, are_named: bool
+) -> dict[str, pd.DataFrame]:
+    """A download that failed leaves a symbol's columns empty, which matters only if it is named."""
+    assets, faults = {}, []
+    for symbol, tables in readers.items():
+        try:
+            assets[symbol] = _read_asset(tables, options)
+        except TunevizError as error:
+            faults.append(symbol)
+            if are_named or not isinstance(error, _EmptyError) or len(faults) == len(readers):
+                raise TunevizError(f"{symbol}: {error}") from None
+    return assets
 
 
 def _is_clean_basket(bars: pd.DataFrame) -> bool:
@@ -232,4 +248,5 @@ def _read_parts(tables: Iterator[RawTable]) -> tuple[list[RawTable], pd.DataFram
 def _require_enough(bars: Sized, source: str, repairs: list[str]) -> None:
     if len(bars) < 2:
         after = f" ({'; '.join(repairs[-3:])})" if repairs else ""
-        raise TunevizError(f"{source} gives too few bars: {len(bars)}{after}. It takes 2 or more.")
+        kind = TunevizError if len(bars) else _EmptyError
+        raise kind(f"{source} gives too few bars: {len(bars)}{after}. It takes 2 or more.")

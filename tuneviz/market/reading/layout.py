@@ -15,6 +15,8 @@ from tuneviz.market.reading.names import TIME_MEANINGS, is_bare, words_of
 from tuneviz.market.reading.table import RawTable, choose
 from tuneviz.settings.reading import BAR_COLUMNS, PRICES
 
+ROW_NUMBERS = ("", "Unnamed: 0", "index")
+"""The names that pandas writes above them."""
 _STAND_INS = {
     "close": ("last", "price", "adjusted_close", "quote"),
     "volume": ("quantity", "adjusted_volume"),
@@ -192,7 +194,7 @@ class Layout:
     def _numeric(self) -> list[int]:
         """Return the free columns of numbers, other than times and row numbers."""
         table = self._table
-        counts_rows = table.names[0] in ("", "Unnamed: 0", "index") and table.mostly(0, r"\d+")
+        counts_rows = table.names[0] in ROW_NUMBERS and table.mostly(0, r"\d+")
         return [
             column
             for column in self._free("number")

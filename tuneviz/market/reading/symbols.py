@@ -10,7 +10,7 @@ import pandas as pd
 
 from tuneviz.errors import TunevizError
 from tuneviz.market.reading.cells import distinct
-from tuneviz.market.reading.layout import Layout
+from tuneviz.market.reading.layout import ROW_NUMBERS, Layout
 from tuneviz.market.reading.names import TIME_MEANINGS, is_bare, meaning_of
 from tuneviz.market.reading.table import RawTable
 
@@ -51,6 +51,10 @@ def _long(table: RawTable) -> dict[str, RawTable]:
         return {}
     texts, codes = distinct(table.columns[column])
     symbols = pd.Series(texts.to_numpy(zero_copy_only=False)[codes])
+    needed = [table.columns[tried.found[each]] for each in tried.found.keys() & {"time", "close"}]
+    for row in symbols.index[symbols == ""]:
+        if all(re.search(r"\d", str(cells[row])) for cells in needed):
+            raise TunevizError(f"{table.place(row)} has a bar but no symbol. Fill that in.")
     return {
         symbol: table.part(rows)
         for symbol, rows in symbols.groupby(symbols, sort=False).indices.items()
@@ -74,7 +78,9 @@ def _wide(table: RawTable) -> dict[str, RawTable]:
         is_each_named = len(priced) > 1 and not {*spelled_out} & {*_CLOSES} and not priced & _SIDES
         return _by_owner(table, owners, names) if is_each_named else {}
     if not owners:
-        for column, name in enumerate(table.names[1:], 1):
+        # The first column is the time or a row's number, unless it is named and the dates follow.
+        first = int("date" not in table.kinds[1:] or table.names[0] in ROW_NUMBERS)
+        for column, name in enumerate(table.names[first:], first):
             is_time = len(name) > 3 and table.meanings[column] in TIME_MEANINGS
             if name and table.kinds[column] in ("number", "missing") and not is_time:
                 owners[column], names[column] = name, "close"

@@ -147,6 +147,8 @@ class RawTable:
 
 def choose(source: str, option: str, choices: list[str], wanted: str | None) -> str:
     """Return the only symbol or sheet, or the wanted one as the source spells it."""
+    if wanted in choices:
+        return wanted
     matches = [c for c in choices if wanted is None or c.casefold() == wanted.casefold()]
     if len(matches) == 1:
         return matches[0]

@@ -106,7 +106,11 @@ def _find_header(source: str, rows: list[list[str]]) -> tuple[int, int, list[str
     width = max(width, len(_trimmed(names)))
     # pandas writes the symbols of repeated `Close` columns on the next row or the one before.
     beside = rows[header + 1 : header + 2] + rows[max(header - 1, 0) : header]
-    groups = (["", *r[1:]] for r in beside if len(r) == width and all(r[1:]) and not _is_bar(r))
+    groups = (
+        _padded(["", *row[1:]], width)
+        for row in map(_trimmed, beside)
+        if len(row) == len(_trimmed(names)) and all(row[1:]) and not _is_bar(row)
+    )
     return header + 1, width, _padded(names, width), next(groups, [])
 
 
