@@ -99,7 +99,10 @@ def test_each_cost_is_charged_in_full(engine, side, cost, paid):
 @pytest.mark.parametrize("engine", ["compiled", "backtrader"])
 def test_a_ruined_account_is_closed_for_good(engine):
     bars = flat_bars(6, price=[100.0, 100, 150, 600, 10, 10])
-    ledger = tv.simulate(bars, ["sell", *["hold"] * 3, "buy", "hold"], engine, commission=0)
+    actions = ["sell", *["hold"] * 3, "buy", "hold"]
+    with pytest.raises(tv.TunevizError, match="as at a split"):
+        tv.simulate(bars, actions, engine)
+    ledger = tv.simulate(tv.read_bars(bars, adjust=False), actions, engine, commission=0)
     assert ledger["value"].tolist() == [10_000, 10_000, 5500, 0, 0, 0]
     assert ledger["position"].tolist() == [0, -90, -90, 0, 0, 0]
 

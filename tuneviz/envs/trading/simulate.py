@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.envs.trading.actions import CHOICES, NO_DECISION
 from tuneviz.errors import TunevizError
-from tuneviz.market.basket import fields_in, symbols_of
+from tuneviz.market.basket import symbols_of
 from tuneviz.market.reading import read_bars
 from tuneviz.market.usual_costs import usual_costs
 from tuneviz.settings.env import AccountTerms, ActionKind, Trading, check_account_terms
 from tuneviz.settings.fields import coerce, fields_of
-from tuneviz.settings.reading import BAR_COLUMNS
 
 
 def simulate(
@@ -46,9 +45,7 @@ def simulate(
     if engine not in ("compiled", "backtrader"):
         raise TunevizError(f"`engine` must be 'compiled' or 'backtrader', not {engine!r}.")
     check_account_terms(account)
-    # Prices that are typed in to try the account may jump, and are meant as they stand.
-    is_bare = isinstance(bars, pd.DataFrame) and set(fields_in(bars)) <= set(BAR_COLUMNS)
-    bars, fields = read_bars(bars, adjust=not is_bare), fields_of(Trading)
+    bars, fields = read_bars(bars), fields_of(Trading)
     given = {
         **account,
         **usual_costs(bars, account),
