@@ -1,7 +1,7 @@
 """Baskets: the edge earned between assets, false alarms, time and memory, and training speed.
 
-    python benchmarks/baskets.py edge [--first-seed N] [--seeds N]
-    python benchmarks/baskets.py alarms
+    python benchmarks/baskets.py edge [--first-seed N] [--seeds N] [--only MARKET]
+    python benchmarks/baskets.py alarms [--first-seed N] [--only MARKET]
     python benchmarks/baskets.py scale
     python benchmarks/baskets.py speed
 
@@ -94,8 +94,9 @@ def limit(ideal, returns, commission):
     return (np.mean(gains, axis=0) / np.std(gains, axis=0)).max()
 
 
-def experiment_on(market, bars, seed):
-    return tv.Experiment(bars[: market.n_bars], {"env.commission": market.commission}, seed=seed)
+def experiment_on(market, bars, seed, **arguments):
+    settings = {"env.commission": market.commission}
+    return tv.Experiment(bars[: market.n_bars], settings, seed=seed, **arguments)
 
 
 def earned(market, seed):
@@ -115,6 +116,8 @@ def earned(market, seed):
 
 def edge(options):
     for place, (name, market) in enumerate(PLANTED.items()):
+        if options.only not in (None, name):
+            continue
         seeds = range(options.first_seed, options.first_seed + options.seeds)
         runs = pd.DataFrame(earned(market, 100 * seed + place) for seed in seeds)
         others = ", ".join(f"{what} {x:.3g}" for what, x in runs.mean().iloc[1:].items())
@@ -123,6 +126,8 @@ def edge(options):
 
 def alarms(options):
     for name, market in NO_EDGE.items():
+        if options.only not in (None, name):
+            continue
         n_edges = 0
         for seed in range(options.first_seed, options.first_seed + 20):
             with scratch_study(experiment_on(market, market.draw(seed)[0], seed)) as study:
@@ -142,26 +147,21 @@ def whole_search(n_assets):
 
 
 def one_worker(n_assets):
-    """The same search in this process: its CPU-seconds and its peak memory in MB."""
-    market = Basket(n_assets, 0.01)
-    experiment, started = experiment_on(market, market.draw(0)[0], 0), time.process_time()
-    with scratch_study(experiment):
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        return time.process_time() - started, peak
+    """A fifth of that search in this process, once compiled: CPU-seconds, and peak memory in MB."""
+    bars = (market := Basket(n_assets, 0.01)).draw(0)[0]
+    for arguments in {"method": tv.Random(1), "steps": 1}, {"steps": 256_000}:
+        started = time.process_time()
+        with scratch_study(experiment_on(market, bars, 0, **arguments)):
+            seconds = time.process_time() - started
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def scale(_):
-    for n_assets in 30, 300:
-        show(
-            f"{n_assets} assets: a default search, two cores",
-            apart(whole_search, n_assets, cores=2),
-            "s",
-        )
+    show("30 assets: a default search, two cores", apart(whole_search, 30, cores=2), "s")
     for n_assets in 30, 100, 300:
         seconds, memory = apart(one_worker, n_assets)
-        show(
-            f"{n_assets} assets: the same in one process", seconds, f"CPU-s; peak {memory:,.0f} MB"
-        )
+        note = f"CPU-s, {seconds / n_assets:.3f} an asset; peak {memory:,.0f} MB"
+        show(f"{n_assets} assets: a fifth of it, in one process", seconds, note)
 
 
 def our_speed(n_assets, settings, steps):
@@ -239,7 +239,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", choices=[*parts, "all"], nargs="*", default="all")
     parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--only", choices=PLANTED | NO_EDGE, help="one market")
     options = parser.parse_args()
     os.environ.update(worker_environment(compile_cache(), has_gpu=False))
     for name in parts if "all" in options.parts else options.parts:
