@@ -34,7 +34,9 @@ app = typer.Typer(
 
 Folder = Annotated[Path, Argument(help="The study's folder.")]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code in someone else's folder.")]
-Files = Annotated[list[str], Argument(help="Files of bars, or sample:NAME.")]
+Files = Annotated[
+    list[str], Argument(help="Files of bars, sample:NAME, or SYMBOL=FILE for each asset.")
+]
 Columns = Annotated[
     list[str] | None, Option(help="Which column is which, as close=Last or time=0. Repeatable.")
 ]
@@ -208,7 +210,10 @@ def signal(
     """Print the position to hold after the last bar."""
     from tuneviz.agent.agent import load_agent
 
-    loaded, bars = load_agent(agent, trust=trust), _read(files, column, day_first, options)
+    loaded = load_agent(agent, trust=trust)
+    if loaded.symbols and not options["symbol"]:
+        options["symbols"] = options["symbols"] or loaded.symbols
+    bars = _read(files, column, day_first, options)
     found = loaded.signal(bars) if cash is None else loaded.signal(bars, start_cash=cash)
     _say(json.dumps(found.as_data()) if as_json else str(found))
 
@@ -238,11 +243,12 @@ def _open(folder: Path) -> "Study":
 
 def _read(files: list[str], columns: Columns, day_first: DayFirst, options: dict[str, Any]) -> Any:
     from tuneviz.market.reading import read_bars
+    from tuneviz.market.reading.files import source_of
 
     pairs = [each.partition("=") for each in columns or []]
     with _spinner("Reading the bars"):
         return read_bars(
-            files[0] if len(files) == 1 else files,
+            source_of(files),
             columns={role: int(n) if n.isdecimal() else n for role, _, n in pairs} or None,
             day_first=day_first,
             **options,

@@ -1,15 +1,19 @@
 """An agent on a basket finds what lies between assets, and trades alike however it is run."""
 
+import json
+
 import attrs
 import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
+from typer.testing import CliRunner
 
 import tuneviz as tv
-from benchmarks.calibration import tune_here
+from benchmarks.calibration import drive, tune_here
 from tuneviz.agent.agent import Agent
+from tuneviz.cli import app
 from tuneviz.envs.trading.backtrader_broker import run_in_backtrader
 from tuneviz.envs.trading.tensors import MarketTensors
 from tuneviz.learning.rollout import Actor
@@ -17,6 +21,7 @@ from tuneviz.market.basket import assets_of
 from tuneviz.market.features import with_features
 from tuneviz.market.samples import basket
 from tuneviz.settings.space import Space
+from tuneviz.study.process import launch
 
 
 def with_gaps(bars):
@@ -112,6 +117,39 @@ def test_it_is_saved_and_finds_its_assets_in_a_long_table(agent, tmp_path):
     assert_same_account(loaded.backtest(tmp_path / "long.csv").ledger, agent.backtest(BARS))
 
 
+@pytest.mark.parametrize("agent", ["direct"], indirect=True)
+def test_a_signal_is_the_traders_order_for_each_asset(agent):
+    agent = attrs.evolve(agent, seen=tuple(BARS.index[[0, 63]]))
+    trader, orders = agent.trader(BARS[:63]), []
+    for row in range(63, 70):
+        trader.act(BARS.iloc[row])
+        signal = agent.signal(BARS[: row + 1])
+        held = {symbol: units - signal.order[symbol] for symbol, units in signal.units.items()}
+        if row % 2:  # it decides
+            assert held == pytest.approx(trader.position, abs=1e-3)
+        assert signal.order == pytest.approx(trader.order, rel=0.01, abs=0.01)
+        orders += signal.order.values()
+    assert any(orders)
+
+
+def test_the_command_line_signals_from_a_long_table_or_a_file_for_each(agent, tmp_path):
+    def say(*arguments):
+        command = ["signal", *map(str, (tmp_path / "agent", *arguments))]
+        return CliRunner().invoke(app, command, catch_exceptions=False).output
+
+    agent.save(tmp_path / "agent")
+    BARS.stack().dropna().to_csv(tmp_path / "long.csv")
+    for symbol, own in assets_of(BARS).items():
+        own.to_csv(tmp_path / f"{symbol}=X.csv")
+    pairs = [f"{symbol}={tmp_path / symbol}=X.csv" for symbol in "CBA"]
+    for files in [tmp_path / "long.csv"], pairs:
+        share = json.loads(say(*files, "--json"))["share"]
+        assert share == pytest.approx(agent.signal(BARS).share, abs=1e-6)
+    assert [line[:4] for line in say(*pairs).splitlines()] == ["Afte", "  A:", "  B:", "  C:"]
+    with pytest.raises(tv.TunevizError, match="no symbol `A`"):
+        say(*pairs[:2])
+
+
 def test_bars_of_other_assets_get_a_clear_error(agent):
     with pytest.raises(tv.TunevizError, match="lack C"):
         agent.backtest(tv.read_bars(BARS, symbols=["A", "B"]))
@@ -158,6 +196,34 @@ def test_the_verdict_and_the_report_are_the_baskets(study, tmp_path):
     assert verdict.table.loc["Equal-weight basket", "return"] == pytest.approx(held)
     page = study.report(tmp_path / "report.html").read_text()
     assert all(title in page for title in ("Weights", "Profit by asset"))
+
+
+def test_a_refit_and_a_warm_start_keep_to_the_same_symbols(study, planted, monkeypatch, tmp_path):
+    monkeypatch.setattr(launch, "launch", lambda *_: None)
+
+    def warm(bars):
+        return tv.Experiment(bars, method=tv.Random(1), steps=1, start_from=study)
+
+    fewer, lone = tv.read_bars(planted, symbols="A, B, C"), assets_of(planted)["A"]
+    with pytest.raises(tv.TunevizError, match=r"D\b"):
+        study.refit(fewer)
+    more = assets_of(planted) | {"E": lone}
+    for bars, fault in (fewer, "lack D"), (lone, "lack A and 3 more"), (more, "add E"):
+        with pytest.raises(tv.TunevizError, match=f"a basket of 4, and these bars {fault}"):
+            warm(bars).start(tmp_path)
+    agent = drive(study.refit(planted[:24_000])).best()
+    assert (agent.symbols, agent.seen[1]) == (tuple("ABCD"), planted.index[23_999])
+    reordered = warm(tv.read_bars(planted[:24_000], symbols="D, C, B, A"))
+    with pytest.warns(UserWarning, match="flatters"):
+        started = tune_here(reordered, tmp_path)
+    assert started.progress().best_score > 0.5 * study.progress().best_score
+
+
+def test_each_fold_of_a_basket_finds_the_spreads(planted, tmp_path):
+    experiment = tv.Experiment(planted[:20_000], {"evaluation.folds": 2}, tv.Random(1), 128_000)
+    study = tune_here(experiment, tmp_path)
+    assert study.results()["score"].min() > 0
+    assert study.verdict(cross_check=False).edge
 
 
 @pytest.mark.parametrize(

@@ -103,13 +103,14 @@ def test_bars_that_earlier_weights_have_seen_cannot_be_test_bars(refitted, launc
     ("arguments", "message"),
     [
         ({"settings": {"policy.hidden_layers": [8]}}, r"must stay \(\)"),
+        ({"data": {"A": ALL_BARS, "B": ALL_BARS}}, "one asset, and these bars are a basket"),
         ({"features": ["volume"]}, "Pass the same `features`"),
         ({"settings": {"env.kind": "toy_mdp"}}, "only for trading agents"),
     ],
 )
 def test_weights_that_would_not_fit_are_refused(study, tmp_path, arguments, message):
     with pytest.raises(tv.TunevizError, match=message):
-        tv.Experiment(ALL_BARS, start_from=study.best(), **arguments).start(tmp_path)
+        tv.Experiment(**{"data": ALL_BARS} | arguments, start_from=study.best()).start(tmp_path)
 
 
 @pytest.mark.parametrize("fill_delay", [1, 2])

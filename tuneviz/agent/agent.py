@@ -65,10 +65,11 @@ class Agent(TrainedPolicy):
         """Return the position to hold after the last of the `bars`; `account` is as for `backtest`.
 
         The agent trades from the last bar that it has seen, so calls on a growing file agree.
+        For a basket, the signal has a figure for each symbol.
 
         Example: `agent.signal("EURUSD-to-today.csv").share`
         """
-        agent, bars = self.with_account(**account), read_bars(bars)
+        agent, bars = self.with_account(**account), self.own_assets(self._read(bars))
         longer = with_still_bars(bars, agent.env.fill_delay, self.bar_size)
         return Signal.of(agent.backtest(longer, min(self.seen[1], now := bars.index[-1])), now)
 

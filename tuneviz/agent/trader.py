@@ -14,7 +14,7 @@ from tuneviz.envs.devices import importing_tensorflow
 from tuneviz.envs.trading.actions import BUY, CLOSE, HOLD, NO_DECISION, ORDERS, SELL
 from tuneviz.errors import TunevizError, did_you_mean
 from tuneviz.evidence.performance import Floats
-from tuneviz.market.basket import assets_of, by_asset, carried_forward
+from tuneviz.market.basket import assets_of, by_asset, carried_forward, shown_by_symbol
 from tuneviz.market.observation import Blocks, scaled_features, warm_up_bars, with_gains
 from tuneviz.settings.reading import BAR_COLUMNS
 
@@ -123,8 +123,7 @@ class Trader:
         self.order, self.decision = map(self._shown, (self._zeros, self._zeros + NO_DECISION))
 
     def _shown(self, by_asset: Any) -> Any:
-        values = by_asset.tolist()
-        return dict(zip(self._symbols, values, strict=True)) if self._agent.symbols else values[0]
+        return shown_by_symbol(by_asset, self._agent.symbols)
 
     def _frame(self, last: int) -> pd.DataFrame:
         return self._bars.frame(last, self._columns)

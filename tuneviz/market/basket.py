@@ -5,7 +5,8 @@ asset. Its index holds every time at which any asset has a bar, and the others h
 One asset's bars have plain columns, and these functions take them as a basket of one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,11 @@ def by_asset(table: pd.DataFrame, field: str) -> NDArray[np.float64]:
     """Return a field of some bars, or of a ledger, as `[bar, asset]`."""
     values = table[field].to_numpy(float)
     return values[:, None] if values.ndim == 1 else values
+
+
+def shown_by_symbol(values: NDArray[Any], symbols: Sequence[str]) -> Any:
+    """Return a value for each asset as users get it: a dict, or a lone asset's by itself."""
+    return dict(zip(symbols, values.tolist(), strict=True)) if symbols else values.item()
 
 
 def has_bar(bars: pd.DataFrame) -> NDArray[np.bool_]:

@@ -38,6 +38,7 @@ class WarmStart:
     seen: tuple[str, ...] = attrs.field(converter=plain)
     """The times of the first and the last bar that had a part in the weights."""
     feature_columns: tuple[str, ...] = attrs.field(converter=plain)
+    symbols: tuple[str, ...] = attrs.field(default=(), converter=plain)
     has_network: bool
     npy: str = attrs.field(repr=False)
     """The weights, a row for each member, in base 64."""
@@ -55,6 +56,7 @@ class WarmStart:
             settings={name: to_data(value) for name, value in (settings | scored).items()},
             seen=[time.isoformat() for time in agent.seen],
             feature_columns=agent.feature_columns,
+            symbols=agent.symbols,
             has_network=agent.network is not None,
             npy=base64.b64encode(file.getvalue()).decode(),
         )
@@ -85,8 +87,11 @@ class WarmStart:
 
     def check(self, bars: "pd.DataFrame", periods: "Periods", *, has_network: bool) -> None:
         """`bars` are those before the test period."""
+        from tuneviz.market.basket import symbols_of
         from tuneviz.market.features import feature_columns
 
+        if {*(symbols := symbols_of(bars))} != {*self.symbols}:
+            raise TunevizError(_other_assets(self.symbols, symbols))
         if (columns := tuple(feature_columns(bars))) != self.feature_columns:
             raise TunevizError(
                 f"The weights in `start_from` need the features {list(self.feature_columns)}, and "
@@ -107,3 +112,16 @@ class WarmStart:
     def has_seen(self, bars: "pd.DataFrame") -> int:
         """Count those of the bars that lie in the period that it has seen."""
         return len(bars.loc[slice(*map(datetime.fromisoformat, self.seen))])
+
+
+def _other_assets(earlier: tuple[str, ...], given: tuple[str, ...]) -> str:
+    from tuneviz.market.reading.description import summarise_names
+
+    if not earlier:
+        return "The weights in `start_from` trade one asset, and these bars are a basket."
+    lacking, added = [s for s in earlier if s not in given], [s for s in given if s not in earlier]
+    fault = f"lack {summarise_names(lacking)}" if lacking else f"add {summarise_names(added)}"
+    return (
+        f"The weights in `start_from` trade a basket of {len(earlier)}, and these bars {fault}. "
+        "Bring the bars of the same symbols."
+    )

@@ -56,6 +56,23 @@ def find_files(source: Any) -> list[Path]:
     raise TunevizError(f"There is no file at {text:.200} (the current folder is {Path.cwd()}).")
 
 
+def source_of(typed: list[str]) -> Any:
+    """Return what `read_bars` takes for paths typed as arguments, or for SYMBOL=PATH pairs."""
+    if len(typed) == 1:
+        return typed[0]
+    if not all("=" in each and not _exists(each) for each in typed):
+        return typed
+    # Either side may hold a "=" too, as Yahoo's EURUSD=X does.
+    cuts = ([(t[:at], t[at + 1 :]) for at, mark in enumerate(t) if mark == "="] for t in typed)
+    return dict(next((cut for cut in each if _exists(cut[1])), each[-1]) for each in cuts)
+
+
+def _exists(source: str) -> bool:
+    with suppress(TunevizError):
+        return bool(find_files(source))
+    return False
+
+
 class Unpacker:
     """Turns files into tables, and counts all that they hold against one limit."""
 
