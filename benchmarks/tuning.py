@@ -27,7 +27,7 @@ from tuneviz.cluster.scratch import compile_cache
 
 HALF, ALL = 40, 80
 """Budgets in segments. The second is what random search spends on its eight trials."""
-ANY_TIME = range(HALF, ALL + 1, 10)
+ANY_TIME = range(20, ALL + 1, 10)
 OPTUNAS_DEFAULTS = tv.TPE(
     ALL, sampler=optuna.samplers.TPESampler(), pruner=optuna.pruners.MedianPruner()
 )
@@ -36,9 +36,9 @@ RUNS = [
     ("PBT", tv.PBT(), ANY_TIME, 2),
     ("TPE", tv.TPE(15), [HALF], 2),
     ("TPE", tv.TPE(), [ALL], 2),
-    ("Optuna's defaults", OPTUNAS_DEFAULTS, [HALF, ALL], 1),
-    ("Tune's ASHA", tv.Tune(ALL, "asha"), [HALF, ALL], 2),
-    ("Tune's PBT", tv.Tune(8, "pbt"), [HALF, ALL], 2),
+    ("Optuna's defaults", OPTUNAS_DEFAULTS, ANY_TIME, 1),
+    ("Tune's ASHA", tv.Tune(ALL, "asha"), ANY_TIME, 2),
+    ("Tune's PBT", tv.Tune(8, "pbt"), ANY_TIME, 2),
 ]
 """A name, a method, the budgets after which its winner is scored, and its workers."""
 

@@ -1,11 +1,13 @@
 """Searches with several objectives, with limits, and from earlier settings."""
 
 import numpy as np
+import optuna
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import tuneviz as tv
 from tuneviz.cluster.tune.objects import new_searcher
-from tuneviz.search.events import RULED_OUT
+from tuneviz.search.events import RULED_OUT, AddBudget, StopTrial
 from tuneviz.search.fronts import best_first
 from tuneviz.search.optuna.journal import optuna_study
 from tuneviz.settings.schema import own_trainer
@@ -76,6 +78,28 @@ def test_halving_keeps_both_ends_of_the_front(simulate, space, tmp_path):
     opened = optuna_study(space, study.segments, study.results, steps=30, live=())
     assert len(opened.directions) == 2
     assert len(opened.best_trials) > 1
+
+
+def test_a_lengthened_trial_that_is_stopped_at_once_keeps_its_values(simulate, space, tmp_path):
+    study = simulate(tv.TPE(3, prune=False), space, train=trade_off, folder=tmp_path).run()
+    study.steer(AddBudget(steps=10)).steer(StopTrial(0)).run()
+    storage = JournalStorage(JournalFileBackend(str(tmp_path / "optuna.log")))
+    trials = optuna.load_study(study_name=None, storage=storage).trials
+    (stopped,) = (each for each in trials if each.user_attrs["trial"] == 0)
+    assert tuple(stopped.values) == study.results[0, 4].values
+
+
+def test_optuna_is_shown_no_score_for_a_result_that_breaks_a_limit(simulate):
+    def train(segment, _):
+        is_over = segment.id in [(0, 0), (1, 4)]
+        return None, {"score": 2 * RULED_OUT, "excess": 1.0} if is_over else {"score": 1.0}
+
+    study = simulate(tv.Random(2), train=train).run()
+    back, over = optuna_study(study.space, study.segments, study.results, steps=50, live=()).trials
+    assert (back.state.name, back.value) == ("COMPLETE", 1)
+    assert list(back.intermediate_values) == [20, 30, 40, 50]
+    assert (over.state.name, over.value, over.user_attrs["ruled_out"]) == ("PRUNED", None, True)
+    assert list(over.intermediate_values) == [10, 20, 30, 40]
 
 
 def test_tunes_optuna_searcher_is_given_every_objective(space):

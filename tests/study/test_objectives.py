@@ -186,5 +186,5 @@ def test_yaml_takes_dates_lists_and_limits(tmp_path):
     loaded = tv.Experiment.load(file)
     assert (loaded.space.n_objectives, loaded.space.evaluation().test_start) == (2, "2019-05-01")
     again = runpy.run_path(loaded.export(tmp_path / "tune.py"))["experiment"]
-    assert again.space.evaluation() == loaded.space.evaluation()
+    assert again == loaded
     assert tv.Experiment.load(loaded.export(tmp_path / "again.yaml")) == loaded

@@ -106,7 +106,7 @@ class Halving(Decider):
             if not (trial.failed or trial.stopped)
         ]
         if self.journal and finishers:
-            self.curves.update(self.journal.withdraw([trial.number for trial in finishers]))
+            self.curves.update(self.journal.withdraw(finishers))
         for trial in finishers:
             self.live[trial.number] = self.ended.pop(trial.number)
             self.release(trial, trial.carry_on(), self.next_steps(trial))

@@ -1,7 +1,7 @@
 """A study's trials in the form that optuna-dashboard and Optuna's plots read."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.search.events import Result, Segment, SegmentId
 from tuneviz.search.fronts import Values
 from tuneviz.search.optuna_objects import frozen_trial, new_study, quietly
-from tuneviz.search.trials import Trial
+from tuneviz.search.trials import Trial, is_ruled_out
 from tuneviz.settings.space import Point, Space
 
 FILE_NAME = "optuna.log"
@@ -34,15 +34,19 @@ class OptunaJournal:
         state = TrialState.FAIL if trial.failed else state
         self._study.add_trial(_optuna_trial(self._space, trial.number, trial.point, curve, state))
 
-    def withdraw(self, numbers: Collection[int]) -> dict[int, Curve]:
+    def withdraw(self, trials: Iterable[Trial]) -> dict[int, Curve]:
         """Take out trials that will train on, and return their scores so far."""
-        trials = {each.user_attrs["trial"]: each for each in self._study.trials}
+        kept = {each.user_attrs["trial"]: each for each in self._study.trials}
+        curves: dict[int, Curve] = {}
+        for trial in trials:
+            assert trial.head
+            scores = kept.pop(trial.number).intermediate_values
+            curves[trial.number] = {steps: (score,) for steps, score in scores.items()}
+            # Optuna's curve has only the first objective, and a trial must end with them all.
+            curves[trial.number][trial.head.steps] = trial.head.smoothed(0)
         self._study = self._new_study()
-        self._study.add_trials(each for number, each in trials.items() if number not in numbers)
-        return {
-            number: {steps: (v,) for steps, v in trials[number].intermediate_values.items()}
-            for number in numbers
-        }
+        self._study.add_trials(kept.values())
+        return curves
 
     def _new_study(self) -> optuna.Study:
         for stale in self._path, self._path.with_name(f"{FILE_NAME}.lock"):
@@ -97,12 +101,17 @@ def optuna_study(
 def _optuna_trial(
     space: Space, number: int, point: Point, curve: Curve, state: TrialState
 ) -> FrozenTrial:
-    has_values = curve and state in (TrialState.COMPLETE, TrialState.PRUNED)
+    # The stand-in score of a result that breaks a limit would flatten every other curve in a plot.
+    scores = {steps: values[0] for steps, values in curve.items() if not is_ruled_out(values[0])}
+    is_over_limit = bool(curve) and max(curve) not in scores
+    if is_over_limit and state == TrialState.COMPLETE:
+        state = TrialState.PRUNED
+    has_values = curve and not is_over_limit and state in (TrialState.COMPLETE, TrialState.PRUNED)
     return frozen_trial(
         space,
         point,
         state=state,
         values=curve[max(curve)] if has_values else None,
-        intermediate_values={steps: values[0] for steps, values in curve.items()},
-        user_attrs={"trial": number},
+        intermediate_values=scores,
+        user_attrs={"trial": number} | ({"ruled_out": True} if is_over_limit else {}),
     )

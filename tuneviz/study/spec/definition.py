@@ -15,7 +15,7 @@ from tuneviz.problems import PROBLEMS, Problem, problem_class
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.search.methods import PBT, Method
 from tuneviz.settings.by_asset import map_numbers
-from tuneviz.settings.distributions import Choice, Distribution, from_foreign
+from tuneviz.settings.distributions import Choice, Distribution, from_foreign, plain
 from tuneviz.settings.evaluation import STARTS
 from tuneviz.settings.fields import Field
 from tuneviz.settings.metrics import without_functions
@@ -59,6 +59,11 @@ def _searched(name: str, value: Any, field: Field | None) -> Any:
     return Choice(value) if isinstance(value, range) and not takes_list else value
 
 
+def _plain_values(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A list and a tuple are the same value, and an export spells both as a list."""
+    return {name: plain(value) for name, value in settings.items()}
+
+
 def _is_same_data(one: Any, other: Any) -> bool:
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         return list(one) == list(other) and all(_is_same_data(one[n], other[n]) for n in one)
@@ -74,7 +79,7 @@ class ExperimentSpec:
     """The checked arguments of an `Experiment`, which documents them."""
 
     data: Any = attrs.field(default="sample:trends", eq=attrs.cmp_using(_is_same_data))
-    settings: Mapping[str, Any] = attrs.field(default=None)
+    settings: Mapping[str, Any] = attrs.field(default=None, eq=_plain_values)
     method: Method = attrs.Factory(PBT)
     steps: int = 1_280_000
     segment_steps: int = 128_000
