@@ -9,6 +9,7 @@ counts, so a busy machine does not matter.
 
 import argparse
 import os
+import sys
 import tempfile
 import warnings
 from collections import Counter
@@ -107,19 +108,21 @@ def main():
     parser.add_argument("--population", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--segment-steps", type=int, default=64_000)
-    parser.add_argument("--only", default="", help="the cases whose names hold this")
+    parser.add_argument("--only", default="", help="a case, or a part of the names of several")
     parser.add_argument("--variant", choices=VARIANTS, default="plain")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "The weights in")
     os.environ.update(worker_environment(compile_cache(), has_gpu=False))
-    next_seed = arguments.first_seed
+    only, next_seed = arguments.only, arguments.first_seed
+    names = [only] if only in CASES else [name for name in CASES if only in name]
     for name, (n_runs, *market) in CASES.items():
         seeds = range(next_seed, next_seed := next_seed + n_runs)
-        if arguments.only not in name:
+        if name not in names:
             continue
         counts = Counter()
         for seed in seeds:
             verdict = judge(*market, seed, arguments)
+            print(f"seed {seed}: {verdict.finding}", file=sys.stderr)
             counts["runs"] += 1
             counts[verdict.finding] += 1
             counts["profit on validation"] += verdict.selection.winner_sharpe > 0

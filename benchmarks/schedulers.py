@@ -1,9 +1,10 @@
 """One search under our PBT, Tune's PBT and ASHA, as real studies on Ray: steps and seconds.
 
-    python benchmarks/schedulers.py [--seeds 3]
+    python benchmarks/schedulers.py [--seeds 2]
 
-Seconds count from the start of the driver, on two workers. CPU seconds are those of all of the
-study's processes, and vary less on a busy machine. `tuning.py` compares scores over many seeds.
+Seconds count from the start of the driver, on two workers with a warm compile cache. CPU seconds
+are those of all of the study's processes, and vary less on a busy machine. `tuning.py` compares
+scores over many seeds.
 """
 
 import argparse
@@ -53,9 +54,10 @@ def measure(method, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=3)
-    rows = []
-    for seed in range(parser.parse_args().seeds):
+    parser.add_argument("--seeds", type=int, default=2)
+    n_seeds, rows = parser.parse_args().seeds, []
+    measure(tv.Random(1), 0)  # Or the first method alone would pay for compiling.
+    for seed in range(n_seeds):
         runs = {name: measure(method, seed) for name, method in METHODS.items()}
         goal = min(results["score"].max() for results, _ in runs.values())
         for name, (results, cpu_seconds) in runs.items():
@@ -74,8 +76,8 @@ def main():
             )
     table = pd.DataFrame(rows).set_index(["method", "seed"])
     print("The goal is the best score that all three methods reach with that seed.")
-    print(table.round(1).to_string(), "\n\nMedians:")
-    print(table.groupby("method", sort=False).median().round(1).to_string())
+    print(table.round(1).to_string(), "\n\nMeans:")
+    print(table.groupby("method", sort=False).mean().round(1).to_string())
 
 
 if __name__ == "__main__":
