@@ -10,16 +10,13 @@ law but not the future, with the best of several no-trade bands.
 
 import argparse
 import os
-import tempfile
 import time
-from pathlib import Path
 
 import markets
 import numpy as np
 import pandas as pd
-import peers
+import peer_search
 from calibration import scratch_study
-from whole_search import BUDGET_STEPS, their_policy, their_worker
 
 import tuneviz as tv
 from tuneviz.cluster.environment import worker_environment
@@ -91,27 +88,6 @@ def ridge(bars, returns, periods, market):
     )[0]
 
 
-def peer_sharpe(bars, periods, market, seed):
-    """Optuna over Stable-Baselines3's PPO, with our inputs and actions, for 2.6M steps."""
-    skip, n_bars = 10, len(bars)
-    settings = {
-        "env.observation": "multi_scale",
-        "env.actions": "positions",
-        "env.commission": market.commission,
-        "env.skip_frame": skip,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        journal = str(Path(folder, "journal"))
-        rows = their_worker(bars[: market.n_bars], settings, seed, 0, journal, 0, BUDGET_STEPS / 4)
-    # The same training bars, so the same scaling; and the fresh bars as the test period.
-    fresh = settings | {
-        "evaluation.validation_start": periods.train.stop / n_bars,
-        "evaluation.test_start": market.n_bars / n_bars,
-    }
-    act = their_policy(max(rows, key=lambda row: row["score"])["weights"], bars, fresh)
-    return peers.Judge(bars, "test", 512, fresh).sharpe_per_step(act) / skip**0.5
-
-
 def informed(ideal, returns, periods, market):
     """Return the limit, and whether that trader's own test period would show an edge."""
     fresh, test = slice(market.n_bars, None), slice(periods.test.start, periods.test.stop)
@@ -122,12 +98,15 @@ def informed(ideal, returns, periods, market):
     return scores.max(), max(map(chance_of_gain, (profit, timing))) < FALSE_ALARM_RATE
 
 
-def measure(market, seed, settings, n_fresh, peer=False):
+def drawn(market, seed, n_fresh):
+    """Return the bars, fresh ones included, their returns, the ideal signal and the periods."""
     bars, ideal = market.draw(seed, min(n_fresh, 10 * market.n_bars))
-    returns, periods = (
-        bars["close"].pct_change().fillna(0).to_numpy(),
-        Evaluation().periods(bars.iloc[: market.n_bars]),
-    )
+    returns = bars["close"].pct_change().fillna(0).to_numpy()
+    return bars, returns, ideal, Evaluation().periods(bars.iloc[: market.n_bars])
+
+
+def measure(market, seed, settings, n_fresh, peer=False):
+    bars, returns, ideal, periods = drawn(market, seed, n_fresh)
     own, settings = bars.iloc[: market.n_bars], settings | {"env.commission": market.commission}
     started = time.process_time()
     with scratch_study(tv.Experiment(own, settings, seed=seed)) as study:
@@ -141,7 +120,9 @@ def measure(market, seed, settings, n_fresh, peer=False):
         "ridge": ridge(bars, returns, periods, market),
     }
     if peer:
-        scores["peer"] = peer_sharpe(bars, periods, market, seed)
+        tried = peer_search.search(bars, market, seed, workers=1)
+        weights = tried["weights"][tried["score"].idxmax()]
+        scores["peer"] = peer_search.fresh_sharpe(weights, bars, periods, market)
     return {name: score / (limit or 1) for name, score in scores.items()} | {
         "limit": limit,
         "there to find": shows,
