@@ -46,7 +46,11 @@ def plan_refit(
         settings = dict(experiment.settings)
         if not isinstance(settings.get(STARTS[0]), str):
             settings.pop(STARTS[0], None)  # A share of other bars would be another date.
-        experiment = attrs.evolve(experiment, data=data, settings=settings)
+        # A study of a file for each asset may be refitted on one table of them all.
+        options = {**experiment.data_options} | (
+            {"symbols": agent.symbols} if agent.symbols else {}
+        )
+        experiment = attrs.evolve(experiment, data=data, data_options=options, settings=settings)
         bars = agent.with_inputs(attrs.evolve(experiment, features=()).load_bars())
         recipe.update(pd.util.hash_pandas_object(bars).to_numpy().tobytes())
     return f"refit-{recipe.hexdigest()[:8]}", experiment, bars
