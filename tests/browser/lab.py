@@ -163,6 +163,16 @@ class Notebook:
         self.until(lambda: holder.evaluate("holder => Boolean(holder.vegaView)"))
         return holder.evaluate(f"({{ vegaView: view }}) => {expression}")
 
+    def place(self, chart, x, y):
+        """Where on the page the chart draws these values."""
+        chart.scroll_into_view_if_needed()
+        dx, dy = self.vega(
+            chart,
+            f"[view.origin()[0] + view.scale('x')({x}), view.origin()[1] + view.scale('y')({y})]",
+        )
+        corner, padding = chart.locator("canvas").bounding_box(), 5
+        return corner["x"] + padding + dx, corner["y"] + padding + dy
+
     def is_in_view(self, element):
         """Whether the element can be clicked as it is, with no scrolling."""
         return element.evaluate(
@@ -184,7 +194,8 @@ class Notebook:
         self.page.close()
 
     def _note_message(self, message):
-        if message.type == "error":
+        # JupyterLab's debugger complains if a busy kernel restarts before it has answered.
+        if message.type == "error" and "debugger state" not in message.text:
             self.problems.append(f"{message.text} at {message.location['url']}")
 
     def _note_request(self, request):

@@ -23,7 +23,7 @@ def test_each_method_runs_on_real_bars_from_the_widgets(notebook, shared_data):
     expect(app.locator(".tv-plan")).to_contain_text("eurusd.csv")
     app.get_by_role("tab", name="Method").click()
     enter(app, "Steps per segment", "12,800")
-    enter(app, "Steps per trial", "51,200")
+    enter(app, "Steps per trial", "51.200")
     enter(app, "Workers", "1")
     expect(app.locator(".tv-plan")).to_contain_text("8 trials · 410k steps")
 
@@ -63,7 +63,7 @@ def test_steering_works_while_a_cell_is_busy_and_after_a_restart(notebook):
         "settings = {'pace': tv.Uniform(0, 2), 'pause': 0.05}\n"
         "climbing(settings, tv.PBT(population=4), segments=5000).start('study', workers=1)"
     )
-    page = notebook(start, BUSY, "import tuneviz as tv\ntv.Study.open('study')")
+    page = notebook(start, BUSY, start)
     board = page.run(0)
     page.run(1)
     expect(board.get_by_role("table", name="Mutations")).to_be_visible()
@@ -90,7 +90,7 @@ def test_steering_works_while_a_cell_is_busy_and_after_a_restart(notebook):
     page.until(lambda: study.status == "running")
 
     page.restart_kernel()
-    board = page.run(2)
+    board = page.run(2)  # as a second Run All would
     page.until(lambda: len(study.results(after=stopped_at)) > 12)
     assert 2 not in set(study.results(after=stopped_at).trial[-8:])
     shown = n_points(page, board)

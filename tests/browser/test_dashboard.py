@@ -17,16 +17,6 @@ def wait_for_points(page, area, count):
     page.until(lambda: page.vega(area.locator(".tv-curves"), "view.data('points').length") == count)
 
 
-def place(page, chart, x, y):
-    """Where on the page the chart draws these values."""
-    chart.scroll_into_view_if_needed()
-    dx, dy = page.vega(
-        chart, f"[view.origin()[0] + view.scale('x')({x}), view.origin()[1] + view.scale('y')({y})]"
-    )
-    corner, padding = chart.locator("canvas").bounding_box(), 5
-    return corner["x"] + padding + dx, corner["y"] + padding + dy
-
-
 def drag(page, start, end):
     page.page.mouse.move(*start)
     page.page.mouse.down()
@@ -43,7 +33,7 @@ def test_zoom_selection_and_brushes_survive_updates_and_rows_survive_a_reload(no
     curves, parallel = board.locator(".tv-curves"), board.locator(".tv-parallel")
 
     best = results.loc[results.score.idxmax()]
-    page.page.mouse.click(*place(page, curves, best.steps, best.score))
+    page.page.mouse.click(*page.place(curves, best.steps, best.score))
     page.until(lambda: page.ask("board.trial") == best.trial)
     page.until(
         lambda: page.vega(board.locator(".tv-family"), "view.signal('picked')") == best.trial
@@ -55,7 +45,7 @@ def test_zoom_selection_and_brushes_survive_updates_and_rows_survive_a_reload(no
     page.until(lambda: page.vega(curves, "view.scale('x').domain()") != unzoomed)
     zoomed = page.vega(curves, "(view.isOriginal = true, view.scale('x').domain())")
     board.get_by_role("tab", name="Parallel coordinates").click()
-    drag(page, place(page, parallel, 0, 0.5), place(page, parallel, 0, 1.03))
+    drag(page, page.place(parallel, 0, 0.5), page.place(parallel, 0, 1.03))
     expect(board).to_contain_text("The brushes hold")
     assert page.ask("bool(board.selection.pace.min() > 0.98)")
 

@@ -4,9 +4,10 @@ from playwright.sync_api import expect
 
 import tuneviz as tv
 from benchmarks.calibration import tune_here
+from tests.browser.lab import enter
 from tests.views.recorder import Recorder, climbing
-from tuneviz.market.samples import sine
-from tuneviz.study.analysis.verdict import unsealings
+from tuneviz.market.samples import basket, sine
+from tuneviz.study.analysis.verdict import is_judged, unsealings
 
 SHOW = "import tuneviz as tv\ntv.Study.open('study')"
 
@@ -70,3 +71,44 @@ def test_the_verdict_waits_for_its_button_and_the_winner_can_be_taken_away(noteb
     expect(unscripted.locator("figcaption").first).to_contain_text("Gold leads to the winner")
     page.problems[:] = [each for each in page.problems if "Blocked script execution" not in each]
     page.command("application:close")
+
+
+def test_a_baskets_winner_is_chosen_on_the_front_judged_and_carried_on(notebook):
+    page = notebook(SHOW)
+    settings = {"evaluation.metric": ["sharpe", "turnover"], "trainer.sparsity": tv.Uniform(0, 3)}
+    experiment = tv.Experiment(basket(3, 6000, pull=0.05), settings, tv.Random(4), 12_800, 12_800)
+    study = tune_here(experiment, page.folder / "study")
+    calmest = study.pareto().sort_values("turnover").iloc[0]
+    trial = int(calmest.trial)
+    assert trial != study.winner().trial
+    app = page.run(0)
+
+    front = app.locator(".tv-front")
+    page.until(lambda: page.vega(front, "view.data('results').length") == 4)
+    page.page.mouse.click(*page.place(front, calmest.turnover, calmest.sharpe))
+    expect(app).to_contain_text(f"The verdict tests trial {trial}, segment 0: your choice.")
+    expect(app.locator(".tv-behaviour")).to_contain_text("the point that you chose")
+    symbols = "[...new Set(view.data('{}').map(row => row.symbol))].sort().join('')"
+    for name in "weights", "profits":
+        assert page.vega(app.locator(f".tv-trial-{name}"), symbols.format(name)) == "ABC"
+
+    app.get_by_role("tab", name="Results").click()
+    app.get_by_role("button", name="Unseal the test period").click()
+    for name in "weights", "profits":
+        assert page.vega(app.locator(f".tv-{name}"), symbols.format(name)) == "ABC"
+    assert (study.winner().trial, is_judged(study)) == (trial, True)
+
+    app.get_by_role("button", name="Refit", exact=True).dblclick()
+    app.get_by_role("button", name="Save the refitted agent").click()
+    expect(app).to_contain_text("Saved in study-refit")
+    assert tv.load_agent(page.folder / "study-refit").seen[1] == study.bars().index[-1]
+
+    app.get_by_role("button", name="Search again from this winner").click()
+    expect(app.locator(".tv-plan")).to_contain_text("The weights in “Start from” were")
+    app.get_by_role("tab", name="Method").click()
+    expect(app.get_by_label("Start from", exact=True)).to_have_value("study")
+    app.get_by_role("button", name="Tune", exact=True).click()
+    app.get_by_label("Scheduler", exact=True).select_option("asha")
+    enter(app, "Reduction factor", "2,5")
+    expect(app.locator(".tv-code:visible")).to_contain_text("reduction_factor=2.5")
+    expect(app.get_by_role("button", name="Start a new study")).to_be_enabled()

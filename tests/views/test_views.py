@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import altair as alt
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,6 +133,15 @@ def test_the_feed_says_who_copied_whom_and_what_changed(pbt):
     assert f"copied trial {last.parent}" in feed["What happened"].iloc[0]
     assert f"{last.setting}: {last.old:.3g}"[:-2] in feed.Settings.iloc[0]
     assert len(feed) == len(pbt.mutations().drop_duplicates(["trial", "segment"]))
+
+
+def test_a_trial_that_copied_an_earlier_checkpoint_is_not_taken_for_pruned(pbt):
+    history = attrs.evolve(History.of(pbt), progress=None)
+    results = history.results.copy()
+    last = results.index[(results.trial == 0) & (results.segment == 5)]
+    results.loc[last, ["parent_trial", "parent_segment", "steps"]] = 1, 2, 4000
+    assert attrs.evolve(history, results=results).statuses[0] == "Finished"
+    assert attrs.evolve(history, results=results.drop(last)).statuses[0] == "Pruned"
 
 
 def test_the_winner_leads_the_leaderboard(pbt):

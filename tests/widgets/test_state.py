@@ -175,3 +175,31 @@ def test_only_files_that_may_hold_prices_are_offered(use):
     Path("requirements.txt").write_text("numpy==2.1.0\npandas==2.2.3\n")
     Path("settings.json").write_text('{"size": 12, "theme": "dark"}')
     assert bar_files() == sorted(map(str, Path("vendors").iterdir()))
+
+
+def test_a_basket_is_built_file_by_file_and_comes_back(explore):
+    for symbol in "eur", "gbp", "yen":
+        sine(3000).to_csv(f"{symbol}.csv")
+    app, user = explore()
+    assert not user.has("Add an asset")
+    user.enter("Bars", "eur.csv")
+    app.step = "Search space"
+    assert user.has("Long only")
+    assert "env.max_net" not in user.html
+
+    app.step = "Data"
+    user.enter("Several assets", True)
+    for file in "gbp.csv", "yen.csv":
+        user.enter("Add an asset", file)
+    assert "on eur, gbp and yen" in user.html
+    user.press("gbp ✕")
+    user.enter("Commission", "eur: 1 bp, yen: 2 bp")
+    app, user = explore()
+    assert app.experiment.data == {"eur": "eur.csv", "yen": "yen.csv"}
+    assert app.experiment.settings["env.commission"] == {"eur": 1e-4, "yen": 2e-4}
+    app.step = "Search space"
+    assert "env.max_net" in user.html
+
+    app.step = "Data"
+    user.press("yen ✕")
+    assert app.state.draft.data == "eur.csv"

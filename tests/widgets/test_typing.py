@@ -196,3 +196,10 @@ def test_tunes_options_follow_its_scheduler_and_wait_for_theirs(space):
     assert app.experiment.method == tv.Tune(scheduler="pbt")
     user.enter("Scheduler", "asha")
     assert app.experiment.method == tv.Tune(scheduler="asha", grace_period=2)
+
+
+def test_an_empty_field_says_what_it_means_without_pythons_none(space):
+    _, user = space
+    user.enter("Show all settings", True)
+    assert user.control("Stop-loss").placeholder == "not set"
+    assert "Left empty, it takes 1%" in user.row("evaluation.gap").html

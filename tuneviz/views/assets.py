@@ -32,7 +32,7 @@ def weights(test: AccountHistory) -> Figure:
 
 
 def profits(test: AccountHistory) -> Figure:
-    made = test.profits[_drawn(test)].sort_values(ascending=False)
+    made = test.profits[_drawn(test)]
     rows = pd.DataFrame({"symbol": made.index, "profit": made.to_numpy()})
     return Figure(_draw_profits, (_left_out(test),), {"profits": rows})
 
@@ -75,10 +75,13 @@ def _draw_weights(n_assets: int, largest: float, subtitle: str) -> alt.LayerChar
 
 
 def _draw_profits(subtitle: str) -> alt.LayerChart:
-    bars = table("profits").mark_bar(color=alt.ExprRef(f"datum.profit > 0 ? '{GREEN}' : '{RED}'"))
+    bars = table("profits").mark_bar(
+        color=alt.ExprRef(f"datum.profit > 0 ? '{GREEN}' : '{RED}'"),
+        size=alt.ExprRef("min(60, 0.8 * width / length(data('profits')))"),
+    )
     return alt.layer(
         bars.encode(
-            alt.X("symbol:N", title=None, sort=None, axis=alt.Axis(grid=False, labelAngle=-45)),
+            alt.X("symbol:N", title=None, sort="-y", axis=alt.Axis(grid=False, labelAngle=-45)),
             alt.Y("profit:Q", title="Profit after costs"),
             tooltip=["symbol:N", alt.Tooltip("profit:Q", format="+,.2f")],
         )

@@ -35,14 +35,14 @@ def front(history: History) -> Figure:
     titles = tuple(
         f"Validation {m.label}; {'more' if m.sign > 0 else 'less'} is better" for m in metrics
     )
-    return Figure(_draw, (titles,), {"results": rows}, "The gold ring marks the winner.")
+    names = tuple(metric.name for metric in metrics)
+    return Figure(_draw, (titles, names), {"results": rows}, "The gold ring marks the winner.")
 
 
-def _draw(titles: tuple[str, ...]) -> alt.TopLevelMixin:
+def _draw(titles: tuple[str, ...], names: tuple[str, ...]) -> alt.TopLevelMixin:
     kinds = alt.Scale(domain=[FRONT, DOMINATED, RULED_OUT], range=[BLUE, GREY, RED])
     tooltip = [trial_tooltip(), alt.Tooltip("segment:Q", title="Segment")] + [
-        alt.Tooltip(f"m{place}:Q", title=f"Metric {place + 1}", format=".4~g")
-        for place in range(len(titles))
+        alt.Tooltip(f"m{place}:Q", title=name, format=".4~g") for place, name in enumerate(names)
     ]
     is_front = f"datum.kind === '{FRONT}'"
 

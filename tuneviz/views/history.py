@@ -96,12 +96,15 @@ class History:
         is_live = np.full(len(last), status != "finished")
         if progress and progress.live_trials is not None:
             is_live = last.index.isin(progress.live_trials)
+        # A copy of an earlier checkpoint sets a trial's steps back, but not what it has spent.
+        spent = (self.nodes.steps - self.nodes.start_steps).groupby(self.nodes.trial).sum()
+        is_short = np.maximum(last.steps, spent[last.index]) < self.trial_steps
         rules = [
             (STOPPED, last.index.isin(progress.stopped_trials if progress else ())),
             (TRAINING if status == "running" else PAUSED, is_live & (status != "finished")),
             (RULED_OUT, last.ruled_out & ~last.index.isin([id.trial for id in self._leaders])),
             (FAILED, ~last.ruled_out & last.score.isna()),
-            (PRUNED, ~is_live & (last.steps < self.trial_steps)),
+            (PRUNED, ~is_live & is_short),
         ]
         names, conditions = zip(*rules, strict=True)
         return pd.Series(np.select(conditions, names, FINISHED), last.index)

@@ -68,7 +68,9 @@ def _draw(n_assets: int) -> alt.LayerChart:
     lines = table("prices").mark_line(style="ink", strokeWidth=1).encode(x, y)
     if n_assets:
         shown = f"First {MAX_LINES} of {n_assets:,}" if n_assets > MAX_LINES else None
-        lines = lines.encode(alt.Color("symbol:N", title=shown, sort=None), tooltip="symbol:N")
+        # The periods' names are above the chart.
+        legend = alt.Legend(title=shown, orient="bottom", columns=5)
+        lines = lines.encode(alt.Color("symbol:N", legend=legend, sort=None), tooltip="symbol:N")
     layers = alt.layer(
         table("periods").mark_rect(opacity=0.14).encode(x, colour, x2="end:T"),
         lines,

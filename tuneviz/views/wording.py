@@ -52,8 +52,10 @@ def subject_text(experiment: Any) -> str:
     data = experiment.data
     if not experiment.problem.needs_bars:
         return experiment.problem.subject
-    if isinstance(data, Mapping):
-        return " and ".join(map(str, data)) if len(data) < 3 else counted(len(data), "asset")
+    if isinstance(data, Mapping) and data:
+        names = list(map(str, data))
+        *first, last = names if len(names) < 4 else [*names[:2], f"{len(names) - 2:,} more"]
+        return f"{', '.join(first)} and {last}" if first else last
     if not isinstance(data, str | os.PathLike):
         return "your bars"
     if (name := os.fspath(data)).startswith("sample:"):

@@ -1,7 +1,7 @@
 """An experiment as the builder sums it up: in a line, and as code."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,10 @@ from tuneviz.widgets.state.draft import Draft
 
 
 def plan_html(
-    experiment: Experiment, resources: Mapping[str, Any], bars: pd.DataFrame | None
+    experiment: Experiment,
+    resources: Mapping[str, Any],
+    bars: pd.DataFrame | None,
+    in_labels: Callable[[str], str] = str,
 ) -> str:
     workers = resources.get("workers") or default_workers()
     cost = estimate(experiment, workers, 0 if bars is None else len(bars))
@@ -39,7 +42,7 @@ def plan_html(
         problem = experiment.at_usual_costs(bars).problem.on_bars(bars)
         details.append(f"scored at {problem.space.evaluation().overlay(Broker()).costs}")
         cautions = "".join(
-            f'<small class="tv-alarm">{as_html(c)}</small>' for c in problem.cautions()
+            f'<small class="tv-alarm">{as_html(in_labels(c))}</small>' for c in problem.cautions()
         )
     searched = counted(len(experiment.space.searched), "setting")
     title = f"{type(experiment.method).__name__} over {searched} on {subject_text(experiment)}"
@@ -51,7 +54,7 @@ def draft_html(draft: Draft, *, is_next: bool) -> str:
     lead = "<span>Next study:</span> " if is_next else ""
     if draft.experiment:
         bars = draft.bars() if draft.needs_bars else None
-        return lead + plan_html(draft.experiment, draft.resources(), bars)
+        return lead + plan_html(draft.experiment, draft.resources(), bars, draft.in_labels)
     text = as_html(" ".join(dict.fromkeys(draft.problem(*key) for key in draft.problems)))
     return f'{lead}<b>Not ready to start</b><small class="tv-alarm" role="alert">{text}</small>'
 

@@ -50,7 +50,8 @@ class RefitCard(ipywidgets.Box):
         elif progress:
             # Its score is on bars that it has trained on, and would only mislead.
             share = progress.steps_done / max(progress.steps_planned, 1)
-            self._status.say(f"The refit: {progress.phase.lower()}, {share:.0%} done.")
+            done = f", {share:.0%} done" if progress.status != "finished" else ""
+            self._status.say(f"The refit: {progress.phase.lower()}{done}.")
 
     def _start(self) -> None:
         with self._note.reporting():

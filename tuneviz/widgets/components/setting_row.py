@@ -1,6 +1,7 @@
 """One setting as a row of a form."""
 
 import html
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -40,7 +41,7 @@ class SettingRow(ipywidgets.Box):
         self._inputs = {
             "value": make(ipywidgets.Dropdown, description=label, options=options)
             if options
-            else _text(label, spell(field, field.default) or "automatic")
+            else _text(label, spell(field, field.default) or "not set")
         }
         for part in ("from", "to", "choices") * searchable:
             self._inputs[part] = _text(f"{label}: {part}", part)
@@ -114,7 +115,10 @@ def about_html(name: str, field: Field, searchable: bool) -> str:
         if applies
     ]
     code = f"<code>{html.escape(name)}</code>" if name.lower() != field.label.lower() else ""
+    about = field.help
+    if field.default is None:
+        about = re.sub(r"\bNone (?=[a-z]+s\b)", "Left empty, it ", about)
     return (
         f'<div class="tv-name"><b>{html.escape(field.label)}</b> {code}</div>'
-        f"<p>{as_html(field.help)} {' '.join(badges)}</p>"
+        f"<p>{as_html(about)} {' '.join(badges)}</p>"
     )

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from typing import NamedTuple
 
 import ipywidgets
 
@@ -13,14 +14,19 @@ from tuneviz.widgets.components.parts import Note, button, column, make, plain, 
 from tuneviz.widgets.live_chart import LiveChart
 
 
+class _Subject(NamedTuple):
+    id: SegmentId
+    is_chosen: bool
+
+
 class BehaviourCard(ipywidgets.Box):
     """It trades on a thread of its own, so that the rest of the page goes on answering."""
 
     def __init__(self, study: Study) -> None:
         self._study, self._note = study, Note(classes="tv-grow")
         self._lock = threading.Lock()
-        self._wanted: SegmentId | None = None
-        self._shown: SegmentId | None = None
+        self._wanted: _Subject | None = None
+        self._shown: _Subject | None = None
         self.worker: threading.Thread | None = None
         self._title = make(ipywidgets.HTML, "tv-heading")
         self._anyway = button("Trade it here", self._start, "tv-hidden")
@@ -30,17 +36,20 @@ class BehaviourCard(ipywidgets.Box):
             **plain(ipywidgets.Box, "tv-column tv-card tv-behaviour tv-hidden"),
         )
 
-    def show(self, best: SegmentId | None) -> None:
-        """Show the trial whose `best` segment this is, or nothing."""
-        before, self._wanted = self._wanted, best
-        show_if(best, self)
-        if not best or best == before:
+    def show(self, id: SegmentId | None, *, is_chosen: bool = False) -> None:
+        """Show nothing, or a trial by its best segment or the one that was chosen on the front."""
+        before, self._wanted = self._wanted, id and _Subject(id, is_chosen)
+        show_if(id, self)
+        if not id or self._wanted == before:
             return
-        if not before or before.trial != best.trial:
+        if not before or is_chosen or before.is_chosen or before.id.trial != id.trial:
             self._shown = None
+            weights = "the point that you chose" if is_chosen else "its best score"
+            has_folds = self._study.experiment.space.evaluation().folds > 1
+            period = "the last fold of validation" if has_folds else "the validation period"
             self._title.value = (
-                f'<span role="heading" aria-level="3">What trial {best.trial} does</span> '
-                "<small>on the validation period, with the weights of its best score</small>"
+                f'<span role="heading" aria-level="3">What trial {id.trial} does</span> '
+                f"<small>on {period}, with the weights of {weights}</small>"
             )
             self._note.wait("Trading the validation period…")
             show_if(False, self._charts)
@@ -67,15 +76,15 @@ class BehaviourCard(ipywidgets.Box):
                 self._shown = wanted
             assert wanted
             try:
-                run = self._study.backtest(wanted.trial)
+                run = self._study.backtest(None if wanted.is_chosen else wanted.id.trial)
                 figures = behaviour.behaviour_figures(run)
             except Exception as error:
                 if self._wanted == wanted:
                     self._note.warn(str(error))
                 continue
-            if self._wanted and self._wanted.trial == wanted.trial:
+            if self._wanted and self._wanted.id.trial == wanted.id.trial:
                 self._charts.children = self._charts.children or [
-                    make(LiveChart, f"tv-half tv-trial-{name}") for name in figures
+                    make(LiveChart, f"tv-part tv-trial-{name}") for name in figures
                 ]
                 for chart, figure in zip(self._charts.children, figures.values(), strict=True):
                     chart.show(figure)

@@ -96,7 +96,11 @@ class Dashboard(Page):
             history = self._live.history
             n_brushed = self.views.brushed().trial.nunique() if self.views.parallel.brushes else 0
             self._controls.show(history, self.trial, n_brushed)
-            if self.study.experiment.problem.has_verdict:
+            if not self.study.experiment.problem.has_verdict:
+                return
+            if (chosen := self._live.progress.chosen) and chosen.trial == self.trial:
+                self.behaviour.show(chosen, is_chosen=True)
+            else:
                 best = history.ranking[history.ranking.trial == self.trial].dropna(subset="score")
                 ids = (SegmentId(row.trial, row.segment) for row in best.itertuples())
                 self.behaviour.show(next(ids, None))

@@ -167,8 +167,10 @@ class Draft:
 
     def problem(self, section: str, name: str = "") -> str:
         """Return what is wrong there, in the labels that are on screen."""
-        if not (text := self.problems.get((section, name))):
-            return ""
+        text = self.problems.get((section, name))
+        return self.in_labels(text) if text else ""
+
+    def in_labels(self, text: str) -> str:
         fields = dict(self.schema.fields)
         for each in "reading", "resources", "start", "budget", self.method, "settings":
             fields |= self.fields(each)
