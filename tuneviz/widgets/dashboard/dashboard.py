@@ -98,8 +98,8 @@ class Dashboard(Page):
             self._controls.show(history, self.trial, n_brushed)
             if not self.study.experiment.problem.has_verdict:
                 return
-            if (chosen := self._live.progress.chosen) and chosen.trial == self.trial:
-                self.behaviour.show(chosen, is_chosen=True)
+            if self._live.progress.chosen and history.winner and history.winner.trial == self.trial:
+                self.behaviour.show(history.winner, is_chosen=True)
             else:
                 best = history.ranking[history.ranking.trial == self.trial].dropna(subset="score")
                 ids = (SegmentId(row.trial, row.segment) for row in best.itertuples())
