@@ -81,7 +81,10 @@ def test_a_small_screen_keeps_the_buttons_in_view_and_a_changing_table_takes_cli
     sixth, box = feed.locator("tbody tr").nth(5).bounding_box(), feed.locator("..").bounding_box()
     assert sixth["y"] + sixth["height"] <= box["y"] + box["height"]
 
+    dots = "rows => new Set(rows.map(row => getComputedStyle(row, '::before').background)).size"
+    assert feed.get_by_role("button").evaluate_all(dots) == 1
     board.get_by_label("Every line").check()
+    page.until(lambda: feed.get_by_role("button").evaluate_all(dots) > 1)
     results = recorder.study.results()
     n_copies = (results.parent_trial != results.trial).sum()
     assert n_copies > 200

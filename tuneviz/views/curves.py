@@ -125,7 +125,9 @@ def _end_labels(ancestry: pd.DataFrame, picked: pd.DataFrame) -> pd.DataFrame:
         ]
         for end in nodes[-1:].itertuples()
     ]
-    return pd.DataFrame(rows, columns=["trial", "steps", "value", "text", "shift"])
+    return pd.DataFrame(rows, columns=["trial", "steps", "value", "text", "shift"]).drop_duplicates(
+        ["trial", "steps"]
+    )
 
 
 def _references(history: History | None) -> pd.DataFrame:

@@ -80,10 +80,6 @@ def explore(data: Any = None, folder: str | os.PathLike[str] | None = None) -> "
     return App(AppState(source, usual if folder is None else Path(folder).expanduser(), call))
 
 
-def dashboard_with_builder(study: Study) -> "App":
-    return explore(study)
-
-
 def _spelled(experiment: Experiment) -> str:
     data = experiment.data
     table = (data.shape, data.iloc[:1].to_csv()) if isinstance(data, pd.DataFrame) else ""

@@ -10,7 +10,7 @@ import traitlets
 
 from tuneviz.views import effects, standings
 from tuneviz.views.axes import Axis
-from tuneviz.views.curves import curves, metric_title
+from tuneviz.views.curves import curves, has_band, metric_title
 from tuneviz.views.family import family
 from tuneviz.views.figure import Figure
 from tuneviz.views.history import History
@@ -147,8 +147,9 @@ class StudyViews(ipywidgets.Box):
         show_if("elo" in history.metrics, self.ratings)
 
     def _fill(self, table: DataTable, rows: pd.DataFrame, empty: str = "") -> None:
-        colours = self.history.with_colours(rows.index.to_frame(), self.trial).colour
-        table.show(rows, empty, list(colours))
+        coloured = self._every.value or not has_band(self.history)  # as the curves are
+        trials = self.history.with_colours(rows.index.to_frame(), self.trial, coloured=coloured)
+        table.show(rows, empty, list(trials.colour))
 
     def _chart(
         self, view: Callable[[History, int | None], Figure], name: str, **traits: Any
