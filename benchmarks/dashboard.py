@@ -3,7 +3,6 @@
     python benchmarks/dashboard.py [opening] [latency] [updates] [huge]
 
 Updates are timed beside Altair's own JupyterChart, on the same chart and the same rows.
-With `picture`, it retakes the manual's pictures of the app instead.
 """
 
 import shutil
@@ -144,27 +143,11 @@ def huge(lab: Lab) -> None:
     page.close()
 
 
-def picture(lab: Lab) -> None:
-    page = lab.open("import tuneviz as tv\ntv.explore()")
-    page.page.set_viewport_size({"width": 1400, "height": 2000})
-    app = page.run(0).locator(".tv-page").first
-    page.page.wait_for_timeout(WARM_UP_SECONDS * 1000)
-    images = Path(__file__).parents[1] / "docs/images"
-    app.get_by_role("tab", name="Search space").click()
-    page.page.wait_for_timeout(1500)
-    app.screenshot(path=images / "builder.png")
-    app.get_by_role("button", name="Start", exact=True).click()
-    app.locator(".tv-finished").wait_for()
-    page.page.wait_for_timeout(1500)
-    app.screenshot(path=images / "dashboard.png")
-    page.close()
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (opening, latency, updates, huge, picture)}
+    parts = {part.__name__: part for part in (opening, latency, updates, huge)}
     with (
         tempfile.TemporaryDirectory() as scratch,
         running_lab(Path(scratch), shutil.which("chromium")) as lab,
     ):
-        for name in sys.argv[1:] or ("opening", "latency", "updates", "huge"):
+        for name in sys.argv[1:] or parts:
             parts[name](lab)
