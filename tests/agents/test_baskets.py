@@ -72,7 +72,7 @@ def agent(request):
     simulator = MarketTensors.of(bars, agent.env, agent.scaling).simulator(agent.env, 30, "profit")
     network = Actor.of(agent.typed_settings.policy, simulator).network
     gain = 40 if features else 3
-    return attrs.evolve(agent, weights=gain * network.initial_weights(np.random.default_rng(1)))
+    return attrs.evolve(agent, weights=gain * network.initial_weights(np.random.default_rng(5)))
 
 
 def assert_same_account(ledger, backtest):
