@@ -11,6 +11,7 @@ import numpy as np
 
 from tuneviz.cluster.tune.objects import new_scheduler
 from tuneviz.search.events import EndTrial
+from tuneviz.search.ranking import Ranking
 from tuneviz.search.search import Search
 from tuneviz.search.tune import config_of
 
@@ -141,6 +142,10 @@ class TakingTurns:
 
 def winners(method, experiment, trainer, budgets, **options):
     """Return the best segment and its state after each budget of segments, as `Study.winner`."""
-    done = list(itertools.islice(history(method, experiment, trainer, **options), max(budgets)))
-    best = {budget: max(done[:budget], key=lambda each: each[1]) for budget in budgets}
-    return {budget: (segment, state) for budget, (segment, _, state) in best.items()}
+    ranking, states, found = Ranking(), {}, {}
+    done = itertools.islice(history(method, experiment, trainer, **options), max(budgets))
+    for count, (segment, score, state) in enumerate(done, 1):
+        ranking.add(segment.id, segment.end_steps, (score,))
+        states[segment.id] = segment, state
+        found |= {budget: states[ranking.leaders()[0]] for budget in budgets if budget >= count}
+    return found

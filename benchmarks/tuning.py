@@ -72,15 +72,29 @@ def leads(runs):
     return found.assign(low=found["mean"] - margin, high=found["mean"] + margin).reset_index()
 
 
+def needed(runs):
+    """Return the least budget measured from which on the mean lead is never below zero."""
+
+    def least(group):
+        is_short = group["mean"] < 0
+        enough = group["budget"][group["budget"] > max(group["budget"][is_short], default=0)]
+        return str(enough.min()) if len(enough) else f"over {ALL}"
+
+    groups = leads(runs).groupby(["method", "problem"], sort=False)[["budget", "mean"]]
+    return by_problem(groups.apply(least).reset_index(name="budget"), "method", "budget")
+
+
+def by_problem(found, index, values):
+    return found.pivot(index=index, columns="problem", values=values)[[*CASES, "All"]]
+
+
 def table(runs):
-    found = leads(runs)
+    found = leads(runs).query("budget in (@HALF, @ALL)")
     found["lead"] = [
         "{1:+.{0}f} [{2:.{0}f}, {3:.{0}f}]".format(2 if problem == "All" else 1, *figures)
         for problem, *figures in found[["problem", "mean", "low", "high"]].to_numpy()
     ]
-    return found.pivot(index=["budget", "method"], columns="problem", values="lead")[
-        [*CASES, "All"]
-    ]
+    return by_problem(found, ["budget", "method"], "lead")
 
 
 def plot(runs, path):
@@ -123,6 +137,7 @@ def main():
     ends = runs.query("method == 'Random' and budget == @ALL").groupby("problem", sort=False)
     print("Random search's final result:", ends["score"].mean().round(1).to_dict())
     print(table(runs).to_string())
+    print("Segments needed to match it:", needed(runs).to_string(), sep="\n")
     if options.plot:
         plot(runs, options.plot)
 

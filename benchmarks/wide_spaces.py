@@ -1,13 +1,19 @@
 """Problems with eight or nine settings, whose ranges are so wide that most draws are poor.
 
-Every searched setting is mutable, so each problem compiles once.
+Every searched setting is mutable, so each problem compiles once. Run this file to count the poor
+draws: those that end with less than half of the best validation score of eight.
 """
+
+import os
 
 import attrs
 import numpy as np
 from markets import fading_shocks, reversing_trend
+from searching import Trainer, history
 
 import tuneviz as tv
+from tuneviz.cluster.environment import worker_environment
+from tuneviz.cluster.scratch import compile_cache
 from tuneviz.market.samples import VOLATILITY, made_up_bars
 
 N_SEGMENTS = 10
@@ -85,3 +91,16 @@ CASES = {
     "Toy MDP, A2C": Case(A2C | TOY_MDP | SMALL | {"trainer.kind": "a2c"}, 12_800),
     "CartPole, PPO": Case(PPO | SMALL | {"env.kind": "gymnasium"}, 5120),
 }
+
+
+def poor_draws(case, seed):
+    done = history(tv.Random(), case.experiment(seed), Trainer(case.problem(seed)))
+    ends = {segment.id.trial: score for segment, score, _ in done}.values()
+    return [score < max(ends) / 2 for score in ends]
+
+
+if __name__ == "__main__":
+    os.environ.update(worker_environment(compile_cache(), has_gpu=False))
+    for title, case in CASES.items():
+        poor = [each for seed in range(5) for each in poor_draws(case, seed)]
+        print(f"{title}: {sum(poor)} of {len(poor)} draws are poor", flush=True)
