@@ -1,7 +1,9 @@
 """How long people wait, from Python and from the command line, on small and large data.
 
-    python benchmarks/waiting.py
+    python benchmarks/waiting.py [--stock-ray]
 
+`--stock-ray` adds the time to import TensorFlow and start Ray as they come. That Ray asks cloud
+metadata addresses who hosts it.
 dashboard.py times the same waits through the widgets.
 """
 
@@ -20,6 +22,7 @@ from tuneviz.market.samples import trends
 from tuneviz.study.process import prewarm
 
 CLI = [sys.executable, "-c", "from tuneviz.cli import main; main()"]
+STOCK = "import tensorflow, ray, time; ray.init(include_dashboard=False); print(time.time())"
 
 
 def seconds_of(*command):
@@ -78,6 +81,10 @@ def main():
     bare = seconds_of(sys.executable, "-c", "pass")
     for statement in "import tuneviz", "import tuneviz; tuneviz.Experiment()":
         show(statement, seconds_of(sys.executable, "-c", statement) - bare, "s")
+    if "--stock-ray" in sys.argv:
+        started = time.time()
+        ready = subprocess.check_output([sys.executable, "-c", STOCK], stderr=subprocess.DEVNULL)
+        show("Importing TensorFlow and starting stock Ray", float(ready) - started, "s")
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         # So that the compile cache starts empty.
