@@ -205,13 +205,13 @@ def test_a_refit_and_a_warm_start_keep_to_the_same_symbols(study, planted, monke
         return tv.Experiment(bars, method=tv.Random(1), steps=1, start_from=study)
 
     fewer, lone = tv.read_bars(planted, symbols="A, B, C"), assets_of(planted)["A"]
-    with pytest.raises(tv.TunevizError, match=r"D\b"):
+    with pytest.raises(tv.TunevizError, match="no symbol `D`"):
         study.refit(fewer)
     more = assets_of(planted) | {"E": lone}
     for bars, fault in (fewer, "lack D"), (lone, "lack A and 3 more"), (more, "add E"):
         with pytest.raises(tv.TunevizError, match=f"a basket of 4, and these bars {fault}"):
             warm(bars).start(tmp_path)
-    agent = drive(study.refit(planted[:24_000])).best()
+    agent = drive(study.refit(planted[:24_000].stack().reset_index())).best()
     assert (agent.symbols, agent.seen[1]) == (tuple("ABCD"), planted.index[23_999])
     reordered = warm(tv.read_bars(planted[:24_000], symbols="D, C, B, A"))
     with pytest.warns(UserWarning, match="flatters"):
