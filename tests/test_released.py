@@ -12,13 +12,12 @@ import pytest
 
 import tuneviz as tv
 from tuneviz.study.storage.folder import differences
+from tuneviz.study.storage.own_code import _identity
 from tuneviz.study.storage.store import Store
+from tuneviz.trust import remember
 
 RELEASED = Path(__file__).parent / "released" / "2328cc4"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
-same_python = pytest.mark.skipif(
-    sys.version_info[:2] != (3, 11), reason="A pickle of code needs the Python that wrote it."
-)
 
 
 @pytest.fixture
@@ -41,28 +40,24 @@ def test_a_study_opens_whole(stored, name, tmp_path):
     assert "tv.Experiment(" in study.export(tmp_path / "tune.py").read_text()
 
 
-@same_python
 def test_a_verdict_stands(stored):
     verdict = stored("tpe").verdict(trust=True)
     assert verdict.phases[0].total_return == pytest.approx(EXPECTED["tpe"]["test_return"])
     assert verdict.looks == 1  # The release had tried this same winner.
 
 
-@same_python
 def test_a_strategy_keeps_its_costs_but_pays_its_slippage_in_full(stored):
     test = stored("strategy").verdict(trust=True).backtest
     assert str(test.broker.costs) == "1 bp commission, 2 bp slippage"
     assert 0 < EXPECTED["strategy"]["test_return"] - test.total_return < 2 / 3 * test.costs
 
 
-@same_python
 def test_a_stopped_study_ends_as_it_would_have(stored):
     study = stored("trainer").resume(trust=True).wait()
     assert study.status == "finished"
     np.testing.assert_allclose(scores(study), EXPECTED["trainer"]["whole"], rtol=1e-6)
 
 
-@same_python
 @pytest.mark.parametrize(("name", "more"), [("pbt", {"steps": 12_800}), ("tpe", {"trials": 1})])
 def test_a_trading_study_carries_on_with_all_its_checkpoints_on_one_scale(stored, name, more):
     study = stored(name)
@@ -77,7 +72,6 @@ def test_a_trading_study_carries_on_with_all_its_checkpoints_on_one_scale(stored
     assert study.verdict().winner == study.winner()
 
 
-@same_python
 def test_a_stopped_agent_trains_on_at_its_own_costs(stored):
     study = stored("pbt")
     assert study.resume(trust=True).wait().status == "finished"
@@ -100,10 +94,32 @@ def test_the_script_that_began_a_study_still_knows_it(stored):
             assert bool(differences(store, scripted, study.bars())) == differs
 
 
-@same_python
+def test_an_older_pythons_code_is_compiled_again_once_and_only_with_trust(stored):
+    study = stored("strategy")
+    with Store(study.folder) as store:
+        remember(_identity(store))  # as on the account that made it
+    with pytest.raises(tv.TunevizError, match=r"compiled again for this Python.*trust=True"):
+        study.code()
+    assert study.code(trust=True)["strategy"].params.period == 10
+    assert tv.Study.open(study.folder).code()["strategy"].__name__ == "Momentum"
+
+
+def test_an_older_pythons_code_with_no_source_is_refused_and_kept(stored):
+    study = stored("strategy")
+    with Store(study.folder) as store:
+        store.set_metadata(origin=store.metadata("origin") | {"problem": "It came from `eval`"})
+        before = store.code()
+        with pytest.raises(tv.TunevizError, match="another version of Python"):
+            study.code(trust=True)
+        assert store.code() == before
+
+
 def test_an_agent_with_a_function_feature_makes_the_same_trades(stored):
-    agent = tv.load_agent(RELEASED / "agent", trust=True)
-    ledger = agent.backtest(stored("tpe").bars().iloc[:, :5]).ledger
+    study = stored("tpe")
+    with pytest.raises(tv.TunevizError, match=r"another version of Python.*pass the code anew"):
+        tv.load_agent(RELEASED / "agent", trust=True)
+    agent = tv.load_agent(RELEASED / "agent", features=study.code(trust=True)["features"])
+    ledger = agent.backtest(study.bars().iloc[:, :5]).ledger
     np.testing.assert_allclose(ledger.iloc[::100, :3], EXPECTED["agent"])
 
 

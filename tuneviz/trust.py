@@ -14,6 +14,7 @@ import site
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -24,15 +25,21 @@ from tuneviz.environ import PrivateValues
 from tuneviz.errors import TunevizError
 from tuneviz.files import private_folder
 
+STAMP = MAGIC_NUMBER
+"""Follows each pickle, and names the bytecode in it. Another Python's would crash this one."""
+
 
 class UntrustedError(TunevizError):
     def __init__(
-        self, what: str, remedy: str = "pass trust=True (--trust on the command line)"
+        self,
+        what: str,
+        remedy: str = "pass trust=True (--trust on the command line)",
+        doubt: str = "was not written under this account",
     ) -> None:
-        self.what = what
+        self.what, self.doubt = what, doubt
         super().__init__(
-            f"{what} carries Python code that was not written under this account, and that code "
-            f"could do anything that you can. If you trust its author, {remedy}."
+            f"{what} carries Python code that {doubt}, and that code could do anything that you "
+            f"can. If you trust its author, {remedy}."
         )
 
 
@@ -90,7 +97,7 @@ def pickle_code(code: Any, what: str) -> bytes:
     try:
         buffer = io.BytesIO()
         Pickler(buffer, private_values()).dump(code)
-        return buffer.getvalue()
+        return buffer.getvalue() + STAMP
     except Exception as error:
         raise TunevizError(
             f"{what} cannot be sent to another process: {error}. Create open files, locks and "
@@ -101,9 +108,15 @@ def pickle_code(code: Any, what: str) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
+def needs_another_python(pickled: bytes) -> bool:
+    return not pickled.endswith(STAMP) and b"CodeType" in pickled
+
+
 def unpickle_code(pickled: bytes) -> Any:
     from tuneviz.pickler import Unpickler
 
+    if needs_another_python(pickled):
+        raise ValueError("it was compiled by another version of Python")
     return Unpickler(io.BytesIO(pickled)).load()
 
 

@@ -169,8 +169,8 @@ def _code(
         saved = unpickle_code(pickled)
     except Exception as error:
         raise TunevizError(
-            f"The agent's code cannot be loaded here ({error!r}). Use the Python version and "
-            "packages that it was saved with, or pass the code anew to `load_agent`."
+            f"The agent's code cannot be loaded here ({error!r}). Install what it needs, or "
+            "pass the code anew to `load_agent`, or save the agent again from its study."
         ) from error
     return {
         "features": {name: how or saved["features"][name] for name, how in features.items()},

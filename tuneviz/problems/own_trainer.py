@@ -10,7 +10,7 @@ from tuneviz.problems.problem import Code, Problem
 from tuneviz.search.events import Scorecard, Segment, State
 from tuneviz.settings.distributions import plain
 from tuneviz.settings.schema import Schema, own_trainer
-from tuneviz.trust import pickle_code, unpickle_code
+from tuneviz.trust import STAMP, pickle_code, unpickle_code
 
 HOOKS = {
     "apply": "settings",
@@ -113,7 +113,7 @@ def _pack(state: Any) -> State:
     )
     if is_plain and state:
         return {name: array.copy() for name, array in state.items()}
-    pickled = cloudpickle.dumps(state)
+    pickled = cloudpickle.dumps(state) + STAMP
     # Looking at each object is slow, so it is done only where there is something to find.
     if PrivateValues().are_in(pickled):
         pickled = pickle_code(state, "The trainer's state")

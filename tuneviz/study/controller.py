@@ -325,7 +325,8 @@ class StudyController:
                 try:
                     own_code.check_trust(store, trust=False)
                 except UntrustedError as error:
-                    raise UntrustedError(error.what, "call `resume(trust=True)` first") from None
+                    remedy = "call `resume(trust=True)` first"
+                    raise UntrustedError(error.what, remedy, error.doubt) from None
             steer(store, self.experiment, command)
             restarts = read_run(store).status == "finished" and store.unanswered()
         if restarts:

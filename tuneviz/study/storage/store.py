@@ -113,6 +113,10 @@ class Store:
         """The user's code by role, still pickled."""
         return dict(self.sql.execute("SELECT role, pickle FROM code ORDER BY role"))
 
+    def replace_code(self, code: Mapping[str, bytes]) -> None:
+        with self.transaction():
+            self.sql.executemany("REPLACE INTO code (role, pickle) VALUES (?, ?)", code.items())
+
     def events(self, kind: str | None = None) -> Iterator[Any]:
         query = "SELECT kind, body FROM events WHERE kind = coalesce(?, kind) ORDER BY event"
         return (from_json(*row) for row in self.sql.execute(query, [kind]))
