@@ -6,7 +6,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def bare_environment(venv: Path, home: Path | None = None) -> dict[str, str]:
 
 
 @contextmanager
-def lab_page(command: list[str], folder: Path, variables: dict[str, str]) -> Iterator[Page]:
+def lab_page(command: list[str], folder: Path, variables: dict[str, str]) -> Generator[Page]:
     """Start the server, and yield the page that it opens on."""
     token = secrets.token_hex()
     command = [*command, "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]

@@ -1,6 +1,6 @@
 """Install the last commit as a user would, with no Node or compiler, and use it in a browser.
 
-    python benchmarks/install.py FOLDER [--python 3.11 3.13] [--source wheel git]
+    python benchmarks/install.py FOLDER [--python 3.14] [--source wheel git]
 
 It needs uv, git and Chromium. Environments in FOLDER are used again, with tuneviz installed
 afresh; `--only install` and `--only run` separate the step that needs a network from the rest.
@@ -51,7 +51,7 @@ def use(venv: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--python", nargs="+", default=["3.11", "3.13"])
+    parser.add_argument("--python", nargs="+", default=["3.14"])
     parser.add_argument("--source", nargs="+", default=["wheel", "git"], choices=["wheel", "git"])
     parser.add_argument("--only", choices=["install", "run"])
     options = parser.parse_args()

@@ -72,7 +72,7 @@ class PrivateValues:
         return hidden
 
 
-def reveal(text: AnyStr) -> AnyStr:
+def reveal[AnyStr: (bytes, str)](text: AnyStr) -> AnyStr:
     """Undo `PrivateValues.hide`, with the values that the variables have here."""
 
     def look_up(reference: re.Match[str]) -> str:
@@ -107,7 +107,7 @@ def _is_path(value: str) -> bool:
     return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
 
 
-def _as_text(change: Callable[[str], str], text: AnyStr) -> AnyStr:
+def _as_text[AnyStr: (bytes, str)](change: Callable[[str], str], text: AnyStr) -> AnyStr:
     if isinstance(text, str):
         return change(text)
     return change(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -42,7 +42,7 @@ def members(settings, count, rates=(1e-3, 3e-3, 1e-2)):
 def test_a_batch_equals_its_members_run_alone(monkeypatch, settings, count):
     problem, segments = members(SMALL | settings, count)
     states = [problem.run(segment, None)[1] for segment in segments[:-1]] + [None]
-    alone = list(map(problem.run, segments, states))
+    alone = list(map(problem.run, segments, states, strict=True))
     monkeypatch.delattr(Training, "run")
     for (result, state), (expected, own) in zip(
         problem.run_together(segments, states), alone, strict=True

@@ -150,7 +150,7 @@ def _row_at(times: pd.DatetimeIndex, start: Any) -> int:
     try:
         # pandas would read a number as nanoseconds since 1970.
         time = pd.NaT if isinstance(start, Real) else pd.Timestamp(start)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         time = pd.NaT
     if time is pd.NaT:
         raise TunevizError(f"`start` must be a time such as '2024-03-01', not {start!r}.")

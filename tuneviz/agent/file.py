@@ -126,7 +126,7 @@ def _is_agent(folder: Path) -> bool:
     try:
         listed = json.loads((folder / DESCRIPTION).read_bytes())["sha256"]
         return WEIGHTS in listed and (CODE in listed or not (folder / CODE).exists())
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False
 
 

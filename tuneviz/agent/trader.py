@@ -227,7 +227,7 @@ def _fields(bar: Any) -> tuple[np.datetime64, dict[str, float]]:
         named = bar._asdict() if hasattr(bar, "_asdict") else dict(bar)
         time = named.pop("time", named.pop("Index", getattr(bar, "name", None)))
         stamp = pd.NaT if isinstance(time, Real) else pd.Timestamp(time)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         stamp = pd.NaT
     if stamp is pd.NaT:
         raise TunevizError(

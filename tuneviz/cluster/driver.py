@@ -27,7 +27,7 @@ def drive(resources: Resources, *, prewarm: bool, early: bool) -> NoReturn:
         from tuneviz.cluster.pool import WorkerPool
 
         WorkerPool(lifecycle, resources, early_worker).run(prewarm=prewarm)
-    except (SystemExit, KeyboardInterrupt):  # Ray turns SIGTERM into SystemExit
+    except SystemExit, KeyboardInterrupt:  # Ray turns SIGTERM into SystemExit
         lifecycle.leave("stopped")
     except Exception as error:
         lifecycle.fail(error)

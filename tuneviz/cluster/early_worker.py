@@ -43,7 +43,7 @@ class EarlyWorker:
             cloudpickle.dump(call, self._process.stdin)
             self._process.stdin.flush()
             answer = pickle.load(self._process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             raise WorkerLostError(f"Its process ended with {self._process.wait()}.") from None
         if isinstance(answer, Exception):
             raise answer

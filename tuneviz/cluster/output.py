@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
@@ -17,7 +17,7 @@ MAX_LOG_BYTES = 2**20
 
 
 @contextmanager
-def captured_output() -> Iterator[StringIO]:
+def captured_output() -> Generator[StringIO]:
     """Yield a buffer that gets the tail of the block's output, that of compiled libraries too."""
     tail, originals = StringIO(), {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with tempfile.TemporaryFile(buffering=0) as file:

@@ -364,7 +364,7 @@ def _was_at_work(worker: WorkerHandle) -> bool:
     assert worker.ready
     try:
         answer_of(worker.ping, timeout=1)
-    except (WorkerLostError, TimeoutError):
+    except WorkerLostError, TimeoutError:
         return False
     nodes = (node["Alive"] for node in ray.nodes() if node["NodeID"] == worker.ready.node)
     return worker.ready.node is None or any(nodes)

@@ -44,7 +44,7 @@ def choose_device(
     steps = sum(each.steps for each in fresh)
     try:
         seconds = answer_of(cpu.call("time", fresh[:1]), MAX_SECONDS)
-    except (WorkerLostError, TimeoutError):
+    except WorkerLostError, TimeoutError:
         seconds = None
     # If the CPU gave no time, a GPU that works cannot do worse.
     cpu_speed = steps / (seconds * math.ceil(len(fresh) / cpu_workers)) if seconds else 0

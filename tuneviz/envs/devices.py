@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 
 _POLITE = {
@@ -17,7 +17,7 @@ _KERAS_HOOK = "keras.src.optimizers"
 
 
 @contextmanager
-def importing_tensorflow() -> Iterator[None]:
+def importing_tensorflow() -> Generator[None]:
     """Import TensorFlow into the user's process in this block; it leaves no variable behind."""
     added = {name: value for name, value in _POLITE.items() if name not in os.environ}
     os.environ.update(added)
@@ -33,7 +33,7 @@ def importing_tensorflow() -> Iterator[None]:
 
 
 @contextmanager
-def on_cpu() -> Iterator[None]:
+def on_cpu() -> Generator[None]:
     """For all but training. One account's steps come in turn, so a GPU would only slow them."""
     import tensorflow as tf
 

@@ -1,7 +1,7 @@
 """The rule that turns a test period into a finding and its reason."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 import attrs
 import numpy as np
@@ -10,7 +10,6 @@ from tuneviz.evidence.account_history import AccountHistory
 from tuneviz.evidence.significance import chance_of_gain
 
 Finding = Literal["edge", "no evidence", "too little data"]
-HistoryT = TypeVar("HistoryT", bound=AccountHistory)
 
 FALSE_ALARM_RATE = 0.01
 MIN_BARS = 100
@@ -40,7 +39,7 @@ class Ruling:
         return _OPENINGS[self.finding]
 
 
-def typical(phases: Sequence[HistoryT]) -> HistoryT:
+def typical[HistoryT: AccountHistory](phases: Sequence[HistoryT]) -> HistoryT:
     """Return the phase with the median return, or the lower of the two middle ones."""
     return sorted(phases, key=lambda run: run.total_return)[(len(phases) - 1) // 2]
 

@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -75,7 +75,7 @@ class SourceCollector:
         return name
 
     @contextmanager
-    def _noting_problems(self, words: str) -> Iterator[None]:
+    def _noting_problems(self, words: str) -> Generator[None]:
         """The block may fail without ending the collection; `words` lead up to its reason."""
         self._context.append(words)
         try:

@@ -1,7 +1,7 @@
 """Writing an export without losing anything of the user's."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ N_REMEMBERED = 1000
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Generator[Path]:
     """Yield a place for a file or a folder, which becomes `path` if the block succeeds.
 
     An earlier export is known by its content, so one that has been edited counts as the user's.

@@ -1,18 +1,17 @@
 """Loops that compile once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import tensorflow as tf
 
-Carry = TypeVar("Carry")
 _VECTORISABLE = ContextVar("vectorisable", default=False)
 
 
 @contextmanager
-def vectorisable() -> Iterator[None]:
+def vectorisable() -> Generator[None]:
     """Trace loops without tensor arrays, which XLA cannot compile once they have a member axis."""
     token = _VECTORISABLE.set(True)
     try:
@@ -21,7 +20,9 @@ def vectorisable() -> Iterator[None]:
         _VECTORISABLE.reset(token)
 
 
-def repeat(count: tf.Tensor, body: Callable[[tf.Tensor, Carry], Carry], first: Carry) -> Carry:
+def repeat[Carry](
+    count: tf.Tensor, body: Callable[[tf.Tensor, Carry], Carry], first: Carry
+) -> Carry:
     """Apply `body` `count` times.
 
     The count is a true run-time value. With `tf.range` or `maximum_iterations`, XLA would take it
@@ -35,7 +36,7 @@ def repeat(count: tf.Tensor, body: Callable[[tf.Tensor, Carry], Carry], first: C
     )[1]
 
 
-def scan(
+def scan[Carry](
     body: Callable[[Carry, Any], tuple[Carry, Any]],
     first: Carry,
     inputs: Any,
@@ -73,7 +74,7 @@ def scan(
     return last, tf.nest.map_structure(lambda array: array.stack(), written)
 
 
-def _unrolled(body: Callable[..., Any], carry: Carry, inputs: Any) -> tuple[Carry, Any]:
+def _unrolled[Carry](body: Callable[..., Any], carry: Carry, inputs: Any) -> tuple[Carry, Any]:
     """No loop at all, since the gradient of one is made of tensor arrays."""
     outputs = []
     for row in zip(*map(tf.unstack, tf.nest.flatten(inputs)), strict=True):
@@ -82,7 +83,7 @@ def _unrolled(body: Callable[..., Any], carry: Carry, inputs: Any) -> tuple[Carr
     return carry, tf.nest.map_structure(lambda *rows: tf.stack(rows), *outputs)
 
 
-def _filled(
+def _filled[Carry](
     body: Callable[..., Any], first: Carry, inputs: tf.Tensor, count: tf.Tensor
 ) -> tuple[Carry, Any]:
     """A loop that writes into plain tensors. A rollout, unrolled, takes minutes to compile."""

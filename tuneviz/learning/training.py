@@ -50,7 +50,7 @@ def train_segments(
     """Train several as one program where that can be done, and evaluate each."""
     started, compiling = perf_counter(), Program.seconds_compiling
     envs, members = zip(*(prepare(task, trial_steps, job) for job in jobs), strict=True)
-    if len(jobs) > 1 and all(map(_can_share_a_program, envs, jobs)):
+    if len(jobs) > 1 and all(map(_can_share_a_program, envs, jobs, strict=True)):
         trained = run_together(members)
     else:
         trained = [member.run() for member in members]

@@ -186,14 +186,16 @@ class Problem(ABC):
     ) -> list[tuple[Result, State | None]]:
         """Return what `run` would for each, having trained them all at once."""
         try:
-            runs = list(map(self._replicates, segments, states))
+            runs = list(map(self._replicates, segments, states, strict=True))
             outcomes = iter(self.train_together([run for own in runs for run in own]))
             return [
                 self._result(segment.id, [next(outcomes) for _ in own])
                 for segment, own in zip(segments, runs, strict=True)
             ]
-        except (Exception, SystemExit):
-            return list(map(self.run, segments, states))  # which shows whose fault it was
+        except Exception, SystemExit:
+            return list(
+                map(self.run, segments, states, strict=True)
+            )  # which shows whose fault it was
 
     def _replicates(self, segment: Segment, state: State | None) -> list[Run]:
         """Return a run for each fold and seed."""

@@ -85,7 +85,7 @@ def plain_options(name: str, options: Any) -> dict[str, Any] | None:
         return json.loads(spelled) or None
     except TunevizError:
         raise
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TunevizError(
             f"`{name}` must be a dict of numbers, text and lists, not {options!r}."
         ) from None

@@ -20,7 +20,9 @@ def value_column(place: int) -> str:
 
 def dominates(one: Sequence[float], other: Sequence[float]) -> bool:
     """Whether one is at least as good by every value, and better by some."""
-    return all(map(operator.ge, one, other)) and any(map(operator.gt, one, other))
+    return all(map(operator.ge, one, other, strict=False)) and any(
+        map(operator.gt, one, other, strict=False)
+    )
 
 
 def pareto_ranks(values: Sequence[Sequence[float]]) -> list[int]:
@@ -81,4 +83,4 @@ class Ranking:
 
 
 def _outdoes(one: Merit, other: Merit) -> bool:
-    return one > other and all(map(operator.ge, one[0], other[0]))
+    return one > other and all(map(operator.ge, one[0], other[0], strict=False))

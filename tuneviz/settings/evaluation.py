@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -17,7 +17,6 @@ from tuneviz.settings.periods import Periods, check_start, row_at, split, walk_f
 if TYPE_CHECKING:
     import pandas as pd
 
-EnvT = TypeVar("EnvT", bound=Env | Broker)
 
 COSTS = (*attrs.fields_dict(Costs), "fill_delay")
 STARTS = "evaluation.train_start", "evaluation.validation_start", "evaluation.test_start"
@@ -178,7 +177,7 @@ class Evaluation:
             for fold in folds
         ]
 
-    def overlay(self, env: EnvT) -> EnvT:
+    def overlay[EnvT: Env | Broker](self, env: EnvT) -> EnvT:
         """Return the environment as it is scored: fixed costs, own noise, no early endings."""
         shared = {*COSTS, "transition_noise", "reward_noise"} & set(attrs.fields_dict(type(env)))
         changes = {name: getattr(self, name) for name in shared if getattr(self, name) is not None}

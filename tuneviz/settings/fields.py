@@ -67,7 +67,7 @@ class Field:
         for kind in self.types:
             try:
                 typed = _converter.structure(value, kind)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 continue
             self._check_limits(typed)
             return typed

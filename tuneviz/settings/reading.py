@@ -34,7 +34,7 @@ def _one_of(*choices: str) -> Any:
 def _check_zone(name: str) -> None:
     try:
         zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         hint = did_you_mean(name, zoneinfo.available_timezones())
         raise TunevizError(f"must be a zone such as 'Europe/Berlin', not {name!r}{hint}") from None
 
@@ -101,7 +101,7 @@ class ReadingOptions:
             try:
                 shares = float(new) / float(old or 1)
                 ratios[datetime.strptime(day.strip(), "%Y-%m-%d")] = shares
-            except (ValueError, ZeroDivisionError):
+            except ValueError, ZeroDivisionError:
                 shares = 0
             if not 0 < shares < math.inf:
                 raise TunevizError(

@@ -87,7 +87,7 @@ class OrderDesk:
         if self._is_late(assets):
             orders = [_Order(asset, -asset.held) for asset in assets]
         elif self._env.actions == "sized":
-            orders = list(map(self._for_share, assets, _within_limits(assets, value)))
+            orders = list(map(self._for_share, assets, _within_limits(assets, value), strict=True))
         else:
             orders = list(map(self._for_choice, assets))
         for order in sorted(self._in_parts(orders), key=lambda o: o.units * o.asset.held >= 0):

@@ -1,7 +1,7 @@
 """What every method has."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import attrs
 
@@ -11,7 +11,6 @@ from tuneviz.settings.fields import Field, coerce, fields_of, setting
 from tuneviz.settings.space import Space
 
 MAX_TRIALS = 100_000
-MethodT = TypeVar("MethodT", bound=type["Method"])
 
 
 @attrs.frozen(repr=False)
@@ -104,7 +103,7 @@ class Method:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def documented(example: str) -> Callable[[MethodT], MethodT]:
+def documented[MethodT: type["Method"]](example: str) -> Callable[[MethodT], MethodT]:
     """Give a method's docstring its options, from their fields, and an example."""
 
     def add(cls: MethodT) -> MethodT:

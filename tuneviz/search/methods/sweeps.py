@@ -120,7 +120,7 @@ class Replay(Method):
                 [[{n: to_data(plain(v)) for n, v in p.items()}, int(steps)] for p, steps in each]
                 for each in value
             ]
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             raise problem from None
         if not schedules or not all(each and min(n for _, n in each) > 0 for each in schedules):
             raise problem

@@ -4,7 +4,7 @@ A lock that the driver holds is the authority. The system frees it however the d
 copy of the folder does not share it, and it cannot be fooled by a reused process id.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from os import W_OK, access
 from pathlib import Path
@@ -70,7 +70,7 @@ def driver_lock(folder: Path) -> FileLock:
 
 
 @contextmanager
-def gate(folder: Path) -> Iterator[None]:
+def gate(folder: Path) -> Generator[None]:
     """Hold this to try the driver's lock, so that a mere try never passes for a driver."""
     with FileLock(folder / "gate.lock").acquire(poll_interval=0.002):
         yield

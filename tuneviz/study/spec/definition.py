@@ -68,7 +68,7 @@ def _is_same_data(one: Any, other: Any) -> bool:
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         return list(one) == list(other) and all(_is_same_data(one[n], other[n]) for n in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(_is_same_data, one, other))
+        return len(one) == len(other) and all(map(_is_same_data, one, other, strict=True))
     if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
         return os.fspath(one) == os.fspath(other)
     return one is other or (hasattr(one, "equals") and one.equals(other))

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -94,7 +94,7 @@ class Store:
             raise TunevizError(f"{self.folder / DATABASE} is not a complete study database.")
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> Generator[None]:
         # Checkpoints are written and removed by their paths, always within a transaction.
         self.check_in_place()
         self.sql.execute("BEGIN IMMEDIATE")

@@ -2,10 +2,10 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ipywidgets
 from ipywidgets import Widget
@@ -13,15 +13,13 @@ from ipywidgets import Widget
 from tuneviz.errors import TunevizError
 from tuneviz.widgets.components.paths import from_here
 
-W = TypeVar("W", bound=ipywidgets.DOMWidget)
-
 ENDLESS_BAR = '<div class="tv-bar tv-starting" role="progressbar"><div></div></div>'
 """For work whose length is not known."""
 
 _blanks: dict[type, Widget] = {}
 
 
-def plain(kind: type[W], classes: str) -> dict[str, Any]:
+def plain[W: ipywidgets.DOMWidget](kind: type[W], classes: str) -> dict[str, Any]:
     """Return arguments that style a widget by CSS classes alone.
 
     Each widget would otherwise bring a layout and a style, and so take three times as long to draw.
@@ -36,7 +34,7 @@ def plain(kind: type[W], classes: str) -> dict[str, Any]:
     return arguments
 
 
-def make(kind: type[W], classes: str = "", **traits: Any) -> W:
+def make[W: ipywidgets.DOMWidget](kind: type[W], classes: str = "", **traits: Any) -> W:
     return kind(**plain(kind, classes), **traits)
 
 
@@ -75,7 +73,7 @@ class Note(ipywidgets.HTML):
         self.value = text and f'<p role="alert" class="tv-problem">{as_html(text)}</p>'
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
+    def reporting(self) -> Generator[None]:
         """Show what goes wrong here; an error raised in a handler would only reach a log."""
         self.say("")
         try:

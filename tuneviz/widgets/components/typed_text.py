@@ -95,7 +95,7 @@ def _trimmed(text: str) -> str:
 def _literal(text: str) -> Any:
     try:
         return plain(ast.literal_eval(text))
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+    except ValueError, TypeError, SyntaxError, MemoryError, RecursionError:
         return text
 
 

@@ -46,6 +46,6 @@ def _stamp(data: Any) -> Any:
         return None
     try:
         statuses = {file: file.stat() for file in find_files(data)}
-    except (TunevizError, OSError):
+    except TunevizError, OSError:
         return None
     return {file: (each.st_mtime_ns, each.st_size) for file, each in statuses.items()}

@@ -1,7 +1,7 @@
 """What the forms hold: an experiment that may not be valid yet."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ class Draft:
         self._n_open_changes = 0
 
     @contextmanager
-    def changing(self, *, data: bool = False) -> Iterator[None]:
+    def changing(self, *, data: bool = False) -> Generator[None]:
         """Check the draft and tell its listeners, once the outermost such block ends."""
         with self.lock:
             self._n_open_changes += 1
