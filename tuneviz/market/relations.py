@@ -119,6 +119,6 @@ def _partners(moves: Floats) -> tuple[NDArray[np.intp], Floats]:
     return np.where(is_paired, nearest, places), np.sign(correlations[places, nearest])
 
 
-def _share(part: Floats, whole: Any) -> Floats:
+def _share(part: Floats | float, whole: Any) -> Floats:
     """Divide, with 0 where there is no whole."""
     return part / np.where(whole > 0, whole, np.inf)
