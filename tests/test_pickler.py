@@ -22,3 +22,22 @@ def test_loading_stored_code_leaves_the_notebooks_own_class_alone():
     stored = pickle.loads(pickle_code(notebook["Trainer"], "The trainer"))
     notebook["RATE"] = 2
     assert (stored().rate(), notebook["Trainer"]().rate()) == (1, 2)
+
+
+def test_annotations_need_not_be_defined():
+    notebook = {"__name__": "__main__"}
+    cell = """
+import backtrader as bt
+type Bars = list[float]
+def first[T](bars: Bars, other: Later = None) -> T: return bars[0]
+class Lagged(bt.Strategy):
+    lag: int = 2
+    later: Later
+    def next(self) -> Later: return first([self.lag])
+class Plain:
+    later: Later
+"""
+    exec(cell, notebook)
+    code = [notebook[name] for name in ("first", "Lagged", "Plain")]
+    first, lagged, _ = pickle.loads(pickle_code(code, "The code"))
+    assert (first([3]), lagged.next(lagged)) == (3, 2)

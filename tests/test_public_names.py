@@ -10,14 +10,14 @@ import pytest
 import tuneviz as tv
 
 PUBLIC = {name: getattr(tv, name) for name in tv.__all__ if name != "__version__"}
+INTERNAL = "trained_on", "check_bar_size", "own_assets", "with_inputs", "added", "of_account"
 CALLABLES = {name: each for name, each in PUBLIC.items() if name != "TunevizError"} | {
     f"{cls.__name__}.{name}": method
     for cls in (tv.Experiment, tv.Study, tv.Agent, tv.Backtest, tv.Verdict)
     for name, method in inspect.getmembers(
         cls, lambda each: inspect.isroutine(each) and callable(each)
     )
-    if not name.startswith("_")
-    and name not in ("trained_on", "check_bar_size", "with_inputs", "added", "of_account")
+    if not name.startswith("_") and name not in INTERNAL
 }
 
 

@@ -1,6 +1,7 @@
 """cloudpickle, taught to carry a user's backtrader classes, and to leave their secrets behind."""
 
 import pickle
+from annotationlib import Format, get_annotations
 from typing import IO, Any
 
 import cloudpickle
@@ -22,7 +23,12 @@ class Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         """backtrader's metaclass must be told a class's params and lines as it builds the class."""
-        by_value = super().reducer_override(obj)
+        try:
+            by_value = super().reducer_override(obj)
+        except NameError:
+            # cloudpickle evaluates annotations, which may name what is imported only for types.
+            obj.__annotations__ = get_annotations(obj, format=Format.STRING)
+            by_value = super().reducer_override(obj)
         if by_value is NotImplemented or not isinstance(obj, type):
             return by_value
         if not _is_backtraders(obj):
@@ -34,7 +40,7 @@ class Pickler(cloudpickle.Pickler):
                 declared[name] = tuple(getattr(obj, name)._getitems())
         if hasattr(obj, "lines"):
             declared |= {"lines": obj.lines.getlinealiases(), "linesoverride": True}
-        derived = {*declared, "alias", "aliased", "__dict__", "__weakref__"}
+        derived = {*declared, "alias", "aliased", "__annotate_func__", "__dict__", "__weakref__"}
         members = {name: value for name, value in vars(obj).items() if name not in derived}
         # Members come second, since a method that calls super() refers to its class.
         return type(obj), (obj.__name__, obj.__bases__, declared), (None, members)

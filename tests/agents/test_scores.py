@@ -27,7 +27,7 @@ def test_the_score_is_the_mean_of_the_agents_own_backtests(learner, size, tmp_pa
     bars = BARS.set_axis(pd.date_range("2001-01-01", periods=len(BARS), freq=size, name="time"))
     settings = LEARNERS[learner] | {"env.skip_frame": 3, "env.funding_short": 0.1}
     settings["evaluation.min_trades"] = 5
-    study = tune_here(tv.Experiment(bars, settings, tv.Random(1), 12_800, 12_800), tmp_path)
+    study = tune_here(tv.Experiment(bars, settings, tv.Random(1), 25_600, 25_600), tmp_path)
     (result,), agent = study.results().itertuples(), study.best()
     runs = [agent.backtest(bars[: VALIDATION.stop], bars.index[row]) for row in VALIDATION[:3]]
 

@@ -78,12 +78,13 @@ def population(walk, until, tmp_path_factory):
     scheduler = schedulers.PopulationBasedTraining(
         time_attr="training_iteration",
         perturbation_interval=1,
-        hyperparam_mutations={"pace": tune.uniform(1.9, 2), "depth": tune.randint(1, 4)},
+        hyperparam_mutations={"pace": tune.uniform(1.9, 2), "depth": tune.randint(1, 8)},
         quantile_fraction=0.5,
         resample_probability=0,
         synch=True,
     )
-    settings = {"pace": tv.Uniform(1.9, 2), "depth": tv.Int(1, 3), "sleep": 0}
+    # The leaders start inside this range, so that a move either way shows.
+    settings = {"pace": tv.Uniform(1.9, 2), "depth": tv.Int(1, 7), "sleep": 0}
     study = walk(tv.Tune(4, scheduler), 5, **settings).start(
         tmp_path_factory.mktemp("p"), workers=1
     )

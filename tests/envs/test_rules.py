@@ -75,7 +75,8 @@ def random_actions(rng, kind, shape):
 @pytest.mark.parametrize(("symbols", "exits"), [((), True), (SYMBOLS, False), (SYMBOLS, True)])
 def test_the_account_is_backtraders_under_random_rules_costs_and_gaps(kind, symbols, exits):
     refused = traded = 0
-    for seed in range(20):
+    # With one asset, a third of the accounts cannot pay for any order.
+    for seed in range(20 if symbols else 30):
         rng = np.random.default_rng(seed)
         bars, volatility = random_market(rng, symbols)
         account = random_account(rng, bars, volatility, symbols, kind, exits) | {"kind": kind}

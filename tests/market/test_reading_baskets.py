@@ -66,7 +66,7 @@ def test_the_dates_may_stand_anywhere_and_lines_may_end_in_a_separator(tmp_path)
     assert tv.read_bars(file, symbols=list(ASSETS))["close"].equals(BARS["close"])
     BARS["close"].reset_index().to_csv(file)
     assert tv.read_bars(file, symbols="all")["close"].equals(BARS["close"])
-    file.write_text(yfinance(BARS).to_csv(lineterminator=",\n"))
+    file.write_text(yfinance(BARS).to_csv().replace("\n", ",\n"))
     pd.testing.assert_frame_equal(tv.read_bars(file, symbols="all"), BARS)
 
 

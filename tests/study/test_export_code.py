@@ -112,6 +112,18 @@ CARRIED = {
                 return smooth * (bars.index > START)
         features = {"smooth": Smooth(0.25)}
     """,
+    "annotations that are never evaluated, and type parameters": """
+        import backtrader as bt
+        type Bars = dict[str, float]
+        def first[T](items: list[T]) -> T: return items[0]
+        class Lagged(bt.Indicator):
+            lines = ("lagged",)
+            lag: int = 2
+            later: NotYetDefined
+            def __init__(self) -> None: self.lines.lagged = self.data.close(-self.lag)
+        def opening(bars: Bars) -> NotYetDefined: return first([bars.open])
+        features = [Lagged, opening]
+    """,
     "enums and attributes that build on others": """
         import enum
         class Side(enum.Enum):

@@ -104,10 +104,11 @@ def test_the_front_holds_what_nothing_beats_and_a_chosen_point_is_tested(launche
     study = tune_here(tv.Experiment(BARS, settings, tv.Random(6), 25_600, 12_800), tmp_path)
     front, results = study.pareto(), study.results()
     assert list(front)[:5] == ["trial", "segment", "steps", "sharpe", "turnover"]
+    scores = results[["score", "score_2"]]
     unbeaten = {
         (row.trial, row.segment)
-        for row in results.itertuples()
-        if not ((results.score > row.score) & (results.score_2 >= row.score_2)).any()
+        for row, own in zip(results.itertuples(), scores.to_numpy(), strict=True)
+        if not ((scores >= own).all(axis=1) & (scores > own).any(axis=1)).any()
     }
     ids = list(zip(front.trial, front.segment, strict=True))
     assert set(ids) == unbeaten

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAliasType
 
 from tuneviz import trust
 from tuneviz.environ import REFERENCE, PrivateValues
@@ -147,7 +147,9 @@ class SourceCollector:
             # IPython puts a wrapper of its own around `open`.
             is_builtin = bare_function(outer.get(name)) is getattr(builtins, name, node)
             is_local = name in captured or (name == own_name and not is_plain)
-            if name in outer and not (is_builtin or is_local):
+            # Annotations are not evaluated, so a `type` statement can stay behind.
+            is_alias = isinstance(outer.get(name), TypeAliasType)
+            if name in outer and not (is_builtin or is_local or is_alias):
                 with self._noting_problems(f"uses `{name}`, which"):
                     self._bind(name, outer[name])
         with self._noting_problems(""):

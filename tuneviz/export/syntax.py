@@ -77,12 +77,13 @@ def class_definition(cls: type) -> Definition:
 
 
 def methods_of(cls: type) -> list[FunctionType]:
-    """Return the functions written in the class's body, and none that a library generated."""
+    """Return the functions written in the class's body, and none that was generated."""
     return [
         function
         for function in map(bare_function, vars(cls).values())
         if isinstance(function, FunctionType)
         and function.__code__.co_qualname.startswith(f"{cls.__qualname__}.")
+        and function.__name__ != "__annotate__"
     ]
 
 
