@@ -1,9 +1,13 @@
+import gc
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+
+# Tracing makes millions of objects, and the collector would scan them again and again.
+gc.set_threshold(100_000, 50, 100)
 
 # XLA writes a file here for each program that it compiles, which is how tests count them.
 COMPILE_CACHE = tempfile.TemporaryDirectory(prefix="tuneviz-tests-")
