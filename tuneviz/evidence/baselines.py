@@ -63,18 +63,17 @@ class RandomTrading:
         # A copy that is moved back only a little would act on bars that it cannot have seen.
         shifts = np.linspace(0.1 * n_returns, 0.9 * n_returns, N_SHIFTS).astype(int)
         rows = np.unique(np.linspace(0, n_returns, N_BAND_POINTS).astype(int))
-        paths = np.array([_growth(shifted(shift))[rows] for shift in shifts])
+        logs = [np.add.reduceat(log_growth(shifted(shift)), rows[:-1]) for shift in shifts]
+        paths = np.array([_compounded(each) for each in logs])
         totals = 100 * (paths[:, -1] - 1)
-        middle = shifted(shifts[np.argsort(totals)[N_SHIFTS // 2]])
+        middle = _compounded(log_growth(shifted(shifts[np.argsort(totals)[N_SHIFTS // 2]])))
         low, high = 100 * (np.percentile(paths, [5, 95], axis=0) - 1)
         return RandomTrading(
             totals,
-            attrs.evolve(
-                test, ledger=test.ledger.assign(value=test.equity.iloc[0] * _growth(middle))
-            ),
+            attrs.evolve(test, ledger=test.ledger.assign(value=test.equity.iloc[0] * middle)),
             pd.DataFrame({"low": low, "high": high}, test.bars.index[rows]),
         )
 
 
-def _growth(returns: Floats) -> Floats:
-    return np.exp(np.append(0, np.cumsum(log_growth(returns))))
+def _compounded(logs: Floats) -> Floats:
+    return np.exp(np.append(0, np.cumsum(logs)))
