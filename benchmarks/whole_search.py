@@ -62,6 +62,7 @@ def main():
     for seed, (name, market) in enumerate(markets.FIVE.items(), FIRST_SEED):
         bars, returns, ideal, periods = drawn(market, seed, N_FRESH)
         limit, _ = informed(ideal, returns, periods, market)
+        market = market._replace(law=None)  # A closure cannot be sent to another process.
         for side, search in {"tuneviz": ours, "peer": theirs}.items():
             half, whole = apart(search, bars, periods, market, seed, limit, cores=2)
             show(f"{name}: {side}", half, f"s to half the limit; its search ends at {whole:.0f} s")
