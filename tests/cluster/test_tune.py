@@ -144,6 +144,7 @@ OWN_TUNER = """
 import json, shutil, sys
 import ray
 from ray import tune
+from ray.tune.search import BasicVariantGenerator
 import tuneviz as tv
 from benchmarks.walker import Walker
 from tuneviz.cluster.scratch import new_session_folder
@@ -162,11 +163,14 @@ pbt = tune.schedulers.PopulationBasedTraining(
     "training_iteration", perturbation_interval=1, hyperparam_mutations=experiment.param_space(),
     perturbation_factors=(5, 5), resample_probability=0,
 )
+# On one CPU a trial copies only if an earlier one was better.
+best_first = BasicVariantGenerator(points_to_evaluate=[{"pace": p} for p in (1.9, 1.5, 1.1)])
 grid = tune.Tuner(
     experiment.trainable(),
     param_space=experiment.param_space(),
     tune_config=tune.TuneConfig(
-        metric="score", mode="max", scheduler=pbt, num_samples=3, reuse_actors=True
+        metric="score", mode="max", scheduler=pbt, search_alg=best_first, num_samples=3,
+        reuse_actors=True,
     ),
     run_config=tune.RunConfig(storage_path=str(folder), verbose=0),
 ).fit()
