@@ -12,7 +12,7 @@ import os
 import markets
 import pandas as pd
 from calibration import scratch_study
-from edge import BANDS, banded, gains, sharpe
+from edge import drawn, informed
 
 import tuneviz as tv
 from tuneviz.cluster.environment import worker_environment
@@ -30,10 +30,9 @@ AIDS = {
 
 
 def shares(market, seed):
-    bars, ideal = market.draw(seed, N_FRESH)
-    own, fresh = bars[: market.n_bars], slice(market.n_bars, None)
-    returns = bars["close"].pct_change().to_numpy()[fresh]
-    limit, found = sharpe(gains(banded(ideal[fresh], BANDS), returns, market.commission)).max(), {}
+    bars, returns, ideal, periods = drawn(market, seed, N_FRESH)
+    limit, _ = informed(ideal, returns, periods, market)
+    own, found = bars[: market.n_bars], {}
     for name, aid in AIDS.items():
         settings = PLAIN | aid | {"env.commission": market.commission}
         experiment = tv.Experiment(own, settings, tv.Random(1), STEPS, STEPS // 5, seed)

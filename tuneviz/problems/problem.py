@@ -193,9 +193,8 @@ class Problem(ABC):
                 for segment, own in zip(segments, runs, strict=True)
             ]
         except Exception, SystemExit:
-            return list(
-                map(self.run, segments, states, strict=True)
-            )  # which shows whose fault it was
+            # Run alone, they show whose fault it was.
+            return list(map(self.run, segments, states, strict=True))
 
     def _replicates(self, segment: Segment, state: State | None) -> list[Run]:
         """Return a run for each fold and seed."""
