@@ -12,7 +12,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.settings.resources import Resources
 from tuneviz.study.controller import Folder, StudyController
-from tuneviz.study.process import launch
+from tuneviz.study.process import launch, prewarm
 from tuneviz.study.process.machine import checked_resources
 from tuneviz.study.spec.definition import ExperimentSpec
 from tuneviz.study.spec.file import read_experiment
@@ -92,7 +92,7 @@ class Experiment(ExperimentSpec):
         Args:
             folder: A new or empty one. If it holds this experiment's study, that carries on.
             workers: Segments to run at a time. By default, what the machine or cluster holds.
-            gpus_per_worker: 0, or a share of one GPU. By default workers share the GPUs found.
+            gpus_per_worker: 0, or a share of one GPU. By default a short timing decides.
             address: A Ray cluster to join, as HOST:PORT or "auto". By default Ray starts here.
             segment_timeout: Seconds after which a segment counts as hung, and fails.
 
@@ -104,15 +104,16 @@ class Experiment(ExperimentSpec):
         if ((path := Path(folder).expanduser().resolve()) / DATABASE).exists():
             return self._carry_on(path, resources, trust=False)
         layout.check_vacant(path)
-        experiment = self.at_usual_costs(bars := self.load_bars())
-        (problem := experiment.problem.on_bars(bars)).check()
-        for caution in problem.cautions():
-            warnings.warn(caution, stacklevel=2)
-        code = pickled_code(self)
-        about_code = {"has_match": hasattr(self.trainer, "match"), "origin": origin_of(self)}
-        layout.create(path, experiment, bars, code, about_code)
-        with Store(path) as store:
-            launch.launch(store, resources)
+        with prewarm.head_start(resources, uses_tensorflow=self.problem.uses_tensorflow):
+            experiment = self.at_usual_costs(bars := self.load_bars())
+            (problem := experiment.problem.on_bars(bars)).check()
+            for caution in problem.cautions():
+                warnings.warn(caution, stacklevel=2)
+            code = pickled_code(self)
+            about_code = {"has_match": hasattr(self.trainer, "match"), "origin": origin_of(self)}
+            layout.create(path, experiment, bars, code, about_code)
+            with Store(path) as store:
+                launch.launch(store, resources)
         return Study(path)
 
     def export(self, path: Folder, *, workers: int | None = None) -> Path:

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import tuneviz as tv
+from tuneviz.settings.resources import Resources
 from tuneviz.study.process import prewarm
 
 EXPERIMENT = "tv.Experiment(method=tv.PBT(population=4), steps=38_400, segment_steps=12_800)"
@@ -87,6 +88,30 @@ def test_the_early_worker_is_replaced_if_it_dies(scripted, until, tmp_path):
     alone = tv.Study.open(scripted / "study")
     scores = [each.results().set_index(["trial", "segment"]).score for each in (study, alone)]
     pd.testing.assert_series_equal(*(each.sort_index() for each in scores), check_exact=True)
+
+
+def test_a_standby_leaves_the_number_of_workers_open_so_that_a_gpu_can_have_one():
+    prewarm.warm_up()
+    driver = prewarm.take(Resources())
+    driver.dismiss()
+    assert driver.resources.workers is None
+
+
+def test_the_driver_starts_before_the_bars_are_read_and_leaves_if_they_are_bad(
+    until, monkeypatch, tmp_path
+):
+    drivers = []
+
+    def bad_bars(self):
+        drivers.append(prewarm._prewarmed[0])
+        raise tv.TunevizError("Bad bars.")
+
+    prewarm.let_go()
+    monkeypatch.setattr(tv.Experiment, "load_bars", bad_bars)
+    with pytest.raises(tv.TunevizError, match="Bad bars"):
+        tv.Experiment().start(tmp_path / "study")
+    until(lambda: not drivers[0].is_alive, seconds=20)
+    assert not (tmp_path / "study").exists()
 
 
 def test_an_idle_standby_leaves(until, monkeypatch):

@@ -17,10 +17,7 @@ def drive(resources: Resources, *, prewarm: bool, early: bool) -> NoReturn:
     try:
         scratch = lifecycle.scratch_folder()
         # Ray reads much of its configuration when it is imported.
-        os.environ.update(driver_environment(resources))
-        if early:
-            # Ray would start a process for each CPU, and the early worker leaves one of them idle.
-            os.environ["RAY_prestart_worker_first_driver"] = "0"  # noqa: SIM112
+        os.environ.update(driver_environment(resources, early=early))
         early_worker = EarlyWorker() if early else None
         from tuneviz.cluster.session import connect
 

@@ -58,10 +58,14 @@ REPEATABLE_GPU = {"NVIDIA_TF32_OVERRIDE": "0", "TF_DETERMINISTIC_OPS": "1"}
 GPU_XLA_FLAGS = "--xla_gpu_deterministic_ops=true"
 
 
-def driver_environment(resources: Resources) -> dict[str, str]:
+def driver_environment(resources: Resources, *, early: bool = False) -> dict[str, str]:
     if resources.address:
         return ONE_THREAD | _ANY_RAY
-    return ONE_THREAD | _ANY_RAY | _LOCAL_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    own = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    if early:
+        # Ray would start a process for each CPU, and the early worker leaves one of them idle.
+        own["RAY_prestart_worker_first_driver"] = "0"
+    return ONE_THREAD | _ANY_RAY | _LOCAL_RAY | own
 
 
 def worker_environment(

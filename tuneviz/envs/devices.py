@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
+from typing import Any
 
 _POLITE = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -22,10 +23,8 @@ def importing_tensorflow() -> Generator[None]:
     added = {name: value for name, value in _POLITE.items() if name not in os.environ}
     os.environ.update(added)
     try:
-        import tensorflow as tf
-
         # Devices are set up now, while the variables are in the environment.
-        tf.config.list_logical_devices()
+        _tensorflow().config.list_logical_devices()
         yield
     finally:
         for name in added:
@@ -43,16 +42,23 @@ def on_cpu() -> Generator[None]:
 
 def worker_device() -> str:
     """Import TensorFlow into a worker; return "CPU", or the name of the GPU that it will use."""
-    # What imports make is never garbage, and scanning it again and again is slow.
+    tf = _tensorflow()
+    gc.freeze()
+    if not (gpus := tf.config.list_physical_devices("GPU")):
+        return "CPU"
+    return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))
+
+
+def _tensorflow() -> Any:
+    """Import it without Keras, and without scanning again and again what is never garbage."""
+    was_collecting = gc.isenabled()
     gc.disable()
     sys.modules.setdefault(_KERAS_HOOK, None)  # type: ignore[arg-type]
     try:
         import tensorflow as tf
     finally:
-        if sys.modules[_KERAS_HOOK] is None:
-            del sys.modules[_KERAS_HOOK]
-    gc.freeze()
-    gc.enable()
-    if not (gpus := tf.config.list_physical_devices("GPU")):
-        return "CPU"
-    return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))
+        if sys.modules.get(_KERAS_HOOK) is None:
+            sys.modules.pop(_KERAS_HOOK, None)
+        if was_collecting:
+            gc.enable()
+    return tf

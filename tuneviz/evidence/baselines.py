@@ -6,7 +6,7 @@ import pandas as pd
 
 from tuneviz.envs.trading.account import Quote, broker_terms, fill_price, new_ledger, quotes_of
 from tuneviz.evidence.account_history import AccountHistory
-from tuneviz.evidence.performance import Floats, log_growth
+from tuneviz.evidence.performance import Floats
 
 N_SHIFTS = 199
 N_BAND_POINTS = 200
@@ -57,16 +57,16 @@ class RandomTrading:
         market, held = test.asset_returns, test.weights_held
         costs, n_returns = test.of_account(test.added("costs")), len(market)
 
-        def shifted(shift: int) -> Floats:
-            return (np.roll(held, shift, axis=0) * market).sum(axis=1) - np.roll(costs, shift)
+        def growth(shift: int) -> Floats:
+            gains = np.einsum("ba,ba->b", np.roll(held, shift, axis=0), market)
+            return np.maximum(1 + gains - np.roll(costs, shift), 0)
 
         # A copy that is moved back only a little would act on bars that it cannot have seen.
         shifts = np.linspace(0.1 * n_returns, 0.9 * n_returns, N_SHIFTS).astype(int)
         rows = np.unique(np.linspace(0, n_returns, N_BAND_POINTS).astype(int))
-        logs = [np.add.reduceat(log_growth(shifted(shift)), rows[:-1]) for shift in shifts]
-        paths = np.array([_compounded(each) for each in logs])
+        paths = np.array([_compounded(np.multiply.reduceat(growth(s), rows[:-1])) for s in shifts])
         totals = 100 * (paths[:, -1] - 1)
-        middle = _compounded(log_growth(shifted(shifts[np.argsort(totals)[N_SHIFTS // 2]])))
+        middle = _compounded(growth(shifts[np.argsort(totals)[N_SHIFTS // 2]]))
         low, high = 100 * (np.percentile(paths, [5, 95], axis=0) - 1)
         return RandomTrading(
             totals,
@@ -75,5 +75,5 @@ class RandomTrading:
         )
 
 
-def _compounded(logs: Floats) -> Floats:
-    return np.exp(np.append(0, np.cumsum(logs)))
+def _compounded(growth: Floats) -> Floats:
+    return np.append(1, np.cumprod(growth))

@@ -28,6 +28,11 @@ CONDITIONED_SPANS = (4, 16, 64, 256)
 """These trends are also multiplied by each state of the market, since edges come and go."""
 CLIP = 5.0
 """Inputs stop at this many standard deviations, so that one crash cannot swamp a network."""
+CHUNK_BARS = 30_000
+"""Long series are worked through in chunks that fit the processor's cache.
+
+With a power of two, a chunk's rows would compete for the same cache lines, at thrice the time.
+"""
 
 
 def per_asset(values: Floats, statistic: str, *, unknown: float | None = None) -> PerAsset:
@@ -78,16 +83,20 @@ class Scales:
             n_day_harmonics=int(DAY / size) // 2 if n_days >= MIN_REPEATS else 0,
             n_week_harmonics=int(7 * DAY / size) // 2 if n_days >= 7 * MIN_REPEATS else 0,
         )
-        present = has_bar(train)
-        inputs = (
-            np.broadcast_to(x, present.shape)[present] for x in MultiScale(scales).unscaled(train)
-        )
-        moments = [(each.mean(), each.std()) for each in inputs]
+        running, moments, counts = MultiScale(scales), [], []
+        for chunk in _chunks(train):
+            present = has_bar(chunk)
+            inputs = (np.broadcast_to(x, present.shape)[present] for x in running.unscaled(chunk))
+            moments.append([(each.mean(), each.var()) for each in inputs])
+            counts.append(present.sum())
+        chunk_means, within = np.moveaxis(moments, -1, 0)
+        means = np.average(chunk_means, axis=0, weights=counts)
+        spreads = np.sqrt(np.average(within + (chunk_means - means) ** 2, axis=0, weights=counts))
         return attrs.evolve(
             scales,
-            means=tuple(float(mean) for mean, _ in moments),
+            means=tuple(means.tolist()),
             # An input that never moved in training stays at 0.
-            spreads=tuple(float(spread) if spread > 1e-9 else 0.0 for _, spread in moments),
+            spreads=tuple(np.where(spreads > 1e-9, spreads, 0.0).tolist()),
         )
 
 
@@ -111,12 +120,15 @@ class RunningInputs:
 
     def inputs(self, bars: pd.DataFrame) -> NDArray[np.float16]:
         """Return `[bar, asset, input]`, standardised. Half precision keeps long series small."""
-        inputs = np.zeros((len(self._spreads), len(bars), count_assets(bars)), np.float16)
-        columns = zip(inputs, self.unscaled(bars), self._centres, self._spreads, strict=True)
-        for scaled, values, centre, spread in columns:
-            if spread:
-                scaled[:] = np.clip((values - centre) / spread, -CLIP, CLIP)
-        return np.moveaxis(inputs, 0, -1)
+        inputs = np.empty((len(bars), count_assets(bars), len(self._spreads)), np.float16)
+        for place, chunk in enumerate(_chunks(bars)):
+            block = np.zeros((len(self._spreads), len(chunk), inputs.shape[1]), np.float16)
+            columns = zip(block, self.unscaled(chunk), self._centres, self._spreads, strict=True)
+            for scaled, values, centre, spread in columns:
+                if spread:
+                    scaled[:] = np.clip((values - centre) / spread, -CLIP, CLIP)
+            inputs[place * CHUNK_BARS :][: len(chunk)] = np.moveaxis(block, 0, -1)
+        return inputs
 
     def returns_and_moves(self, bars: pd.DataFrame) -> tuple[Floats, Floats]:
         """Return log returns, NaN without a bar; and the same in volatilities, 0 without one."""
@@ -132,6 +144,8 @@ class RunningInputs:
             return np.zeros_like(values)
         carried = np.vstack([self._means.get((name, span), np.zeros(values.shape[1])), values])
         carried[np.isnan(carried)] = 0
+        if span == 1:
+            return carried[1:]
         if len(values) < values.shape[1]:
             # pandas takes a column at a time, which is slow for a few new bars of many assets.
             for row in range(1, len(carried)):
@@ -184,6 +198,10 @@ class MultiScale(RunningInputs):
         """Return the log of a mean of ratios to the usual level, with a floor for idle spells."""
         excess = sizes / np.where(usual, usual, np.nan) - 1
         return np.log1p(0.95 * self.mean(name, excess, span))
+
+
+def _chunks(bars: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    return (bars.iloc[start : start + CHUNK_BARS] for start in range(0, len(bars), CHUNK_BARS))
 
 
 def _harmonics(cycles: Floats, count: int, n_used: int) -> Iterator[Floats]:

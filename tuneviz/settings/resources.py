@@ -48,3 +48,8 @@ class Resources:
     def __attrs_post_init__(self) -> None:
         for name, field in fields_of(Resources).items():
             object.__setattr__(self, name, coerce(name, field, getattr(self, name)))
+
+    @property
+    def is_on_cpus_here(self) -> bool:
+        """Whether its workers start on this machine's CPUs. A timing may move them to a GPU."""
+        return not (self.address or self.gpus_per_worker)

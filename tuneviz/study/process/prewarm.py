@@ -2,8 +2,8 @@
 
 import os
 import threading
-
-import attrs
+from collections.abc import Generator
+from contextlib import contextmanager
 
 from tuneviz.settings.resources import Resources
 from tuneviz.study.process.driver_process import DriverProcess
@@ -27,19 +27,28 @@ def warm_up(workers: int | None = None) -> None:
     The workers leave after `IDLE_SECONDS` without another call, or when this process ends.
     None start if memory is short, as it can be while another study runs.
     """
-    global _prewarmed
-    resources = _explicit(checked_resources(Resources(workers)))
+    resources = checked_resources(Resources(workers))
     with _lock:
         if not (driver := take(resources)):
             # Half a worker's worth is for the driver and Ray.
-            n_workers = min(resources.workers or 1, MAX_PREWARMED_WORKERS)
+            n_workers = min(workers or default_workers(), MAX_PREWARMED_WORKERS)
             if free_bytes() < (n_workers + 0.5) * WORKER_BYTES:
                 return
             driver = DriverProcess(resources, prewarm=True)
-        timer = threading.Timer(IDLE_SECONDS, let_go)
-        timer.daemon = True
-        timer.start()
-        _prewarmed = driver, timer
+        _keep(driver)
+
+
+@contextmanager
+def head_start(resources: Resources, *, uses_tensorflow: bool) -> Generator[None]:
+    """Have Ray and TensorFlow load while this block reads the bars and launches their study."""
+    with _lock:
+        if is_started := uses_tensorflow and resources.is_on_cpus_here and not _prewarmed:
+            _keep(DriverProcess(resources, early=True))
+    try:
+        yield
+    finally:
+        if is_started:
+            let_go()
 
 
 def take(resources: Resources | None) -> DriverProcess | None:
@@ -50,8 +59,7 @@ def take(resources: Resources | None) -> DriverProcess | None:
             return None
         (driver, timer), _prewarmed = _prewarmed, None
         timer.cancel()
-    suits = resources is not None and driver.resources == _explicit(resources)
-    if suits and driver.is_alive and driver.environment == dict(os.environ):
+    if driver.resources == resources and driver.is_alive and driver.environment == dict(os.environ):
         return driver
     driver.dismiss()
     return None
@@ -61,5 +69,9 @@ def let_go() -> None:
     take(None)
 
 
-def _explicit(resources: Resources) -> Resources:
-    return attrs.evolve(resources, workers=resources.workers or default_workers())
+def _keep(driver: DriverProcess) -> None:
+    global _prewarmed
+    timer = threading.Timer(IDLE_SECONDS, let_go)
+    timer.daemon = True
+    timer.start()
+    _prewarmed = driver, timer
