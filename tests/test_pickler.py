@@ -41,3 +41,11 @@ class Plain:
     code = [notebook[name] for name in ("first", "Lagged", "Plain")]
     first, lagged, _ = pickle.loads(pickle_code(code, "The code"))
     assert (first([3]), lagged.next(lagged)) == (3, 2)
+
+
+def test_the_users_own_function_keeps_its_annotations():
+    notebook = {"__name__": "__main__"}
+    exec("def first(bars: Later): return bars[0]", notebook)
+    pickle_code(notebook["first"], "The feature")
+    notebook["Later"] = list
+    assert notebook["first"].__annotations__ == {"bars": list}

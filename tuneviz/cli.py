@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +17,7 @@ from tuneviz.errors import TunevizError
 from tuneviz.settings.fields import fields_of
 from tuneviz.settings.reading import ReadingOptions
 from tuneviz.settings.resources import Resources
+from tuneviz.spinner import spinner
 
 if TYPE_CHECKING:
     from tuneviz.api import Study
@@ -143,7 +144,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a study's experiment (.py, .ipynb, .yaml) or results (.csv, .parquet, .tensorboard)."""
-    with _spinner("Exporting"):
+    with spinner("Exporting"):
         _open(folder).export(path, winner=winner)
     _say(f"Wrote {path}.")
 
@@ -155,7 +156,7 @@ def verdict(
     trust: Trust = False,
 ) -> None:
     """Unseal the test period, and say whether the winner has an edge."""
-    with _spinner("Trading the test period"):
+    with spinner("Trading the test period"):
         text = str(_open(folder).verdict(trust=trust, cross_check=cross_check))
     _say(text)
 
@@ -170,7 +171,7 @@ def report(
     trust: Trust = False,
 ) -> None:
     """Write a study's report."""
-    with _spinner("Writing the report"):
+    with spinner("Writing the report"):
         _open(folder).report(path, verdict=verdict, trust=trust)
     _say(f"Wrote {path}.")
 
@@ -214,7 +215,8 @@ def signal(
     if loaded.symbols and not options["symbol"]:
         options["symbols"] = options["symbols"] or loaded.symbols
     bars = _read(files, column, day_first, options)
-    found = loaded.signal(bars) if cash is None else loaded.signal(bars, start_cash=cash)
+    with spinner("Trading the bars"):
+        found = loaded.signal(bars) if cash is None else loaded.signal(bars, start_cash=cash)
     _say(json.dumps(found.as_data()) if as_json else str(found))
 
 
@@ -246,20 +248,13 @@ def _read(files: list[str], columns: Columns, day_first: DayFirst, options: dict
     from tuneviz.market.reading.files import source_of
 
     pairs = [each.partition("=") for each in columns or []]
-    with _spinner("Reading the bars"):
+    with spinner("Reading the bars"):
         return read_bars(
             source_of(files),
             columns={role: int(n) if n.isdecimal() else n for role, _, n in pairs} or None,
             day_first=day_first,
             **options,
         )
-
-
-def _spinner(doing: str) -> AbstractContextManager[object]:
-    """It shows only in a terminal, and leaves nothing behind."""
-    from rich.console import Console
-
-    return Console(stderr=True).status(doing)
 
 
 def _say_status(study: "Study") -> None:

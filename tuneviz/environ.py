@@ -7,7 +7,6 @@ replaced by a reference, `<environ:NAME>`, which is looked up again where the co
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import AnyStr
 
 from tuneviz.errors import TunevizError
 
@@ -47,7 +46,7 @@ class PrivateValues:
         patterns = [rf"\b{each}\b" if _is_word(each) else re.escape(each) for each in longest_first]
         self._pattern = re.compile("|".join(patterns) or "(?!)")
 
-    def hide(self, text: AnyStr) -> AnyStr:
+    def hide[Text: (bytes, str)](self, text: Text) -> Text:
         """Return the text with a reference in place of each value."""
         return _as_text(self._hide, text)
 
@@ -72,7 +71,7 @@ class PrivateValues:
         return hidden
 
 
-def reveal[AnyStr: (bytes, str)](text: AnyStr) -> AnyStr:
+def reveal[Text: (bytes, str)](text: Text) -> Text:
     """Undo `PrivateValues.hide`, with the values that the variables have here."""
 
     def look_up(reference: re.Match[str]) -> str:
@@ -107,7 +106,7 @@ def _is_path(value: str) -> bool:
     return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
 
 
-def _as_text[AnyStr: (bytes, str)](change: Callable[[str], str], text: AnyStr) -> AnyStr:
+def _as_text[Text: (bytes, str)](change: Callable[[str], str], text: Text) -> Text:
     if isinstance(text, str):
         return change(text)
     return change(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -11,6 +11,7 @@ from tuneviz.api import Experiment, Study
 from tuneviz.errors import TunevizError
 from tuneviz.settings.fields import fields_of
 from tuneviz.settings.resources import Resources
+from tuneviz.spinner import spinner
 from tuneviz.study.controller import Folder
 from tuneviz.study.storage.store import DATABASE
 
@@ -47,9 +48,12 @@ def run_script(experiment: Experiment, *, workers: int | None = None) -> Study:
 
 def run(experiment: Experiment, folder: Folder, *, trust: bool = False, **resources: Any) -> Study:
     """Start the experiment, or carry on its study in the folder, and `follow` it."""
-    if not (Path(folder).expanduser() / DATABASE).exists():
-        return follow(experiment.start(folder, **resources))
-    return follow(experiment._carry_on(folder, Resources(**resources), trust))
+    with spinner("Starting the study"):
+        if (Path(folder).expanduser() / DATABASE).exists():
+            study = experiment._carry_on(folder, Resources(**resources), trust)
+        else:
+            study = experiment.start(folder, **resources)
+    return follow(study)
 
 
 def follow(study: Study) -> Study:

@@ -27,8 +27,10 @@ class Pickler(cloudpickle.Pickler):
             by_value = super().reducer_override(obj)
         except NameError:
             # cloudpickle evaluates annotations, which may name what is imported only for types.
+            annotate = obj.__annotate__
             obj.__annotations__ = get_annotations(obj, format=Format.STRING)
             by_value = super().reducer_override(obj)
+            obj.__annotate__ = annotate
         if by_value is NotImplemented or not isinstance(obj, type):
             return by_value
         if not _is_backtraders(obj):

@@ -168,6 +168,22 @@ def test_as_a_strategy_it_makes_the_trades_of_the_backtest(case):
     assert_same_account(ledger, agent.backtest(BARS))
 
 
+@pytest.mark.parametrize("has_hole", [False, True])
+def test_leaving_out_bars_from_long_before_the_start_changes_no_trade(has_hole, monkeypatch):
+    bars = tv.read_bars(trends(170_000)).assign(mood=4.0)
+    bars.loc[bars.index[1:], "mood"] = np.nan if has_hole else 4.0
+    agent = attrs.evolve(
+        make_agent(DIRECT, {"m": "mood"}, n_members=3),
+        scaling=fit_scaling(
+            with_features(bars.assign(mood=np.arange(170_000) % 5), {"m": "mood"}), "multi_scale"
+        ),
+    )
+    short = agent.backtest(bars, start=bars.index[-500])
+    monkeypatch.setattr("tuneviz.agent.engine.MEMORY_BARS", len(bars))
+    assert short.ledger["traded"].iloc[-1] > 0
+    pd.testing.assert_frame_equal(short.ledger, agent.backtest(bars, bars.index[-500]).ledger)
+
+
 class MoodFeed(bt.feeds.PandasData):
     lines = ("mood",)
     params = (("mood", -1),)

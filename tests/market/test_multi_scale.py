@@ -19,6 +19,15 @@ def test_bars_given_in_pieces_give_the_inputs_of_the_whole_so_none_looks_ahead()
     np.testing.assert_array_equal(np.vstack(pieces)[:, 0], inputs(BARS))
 
 
+def test_the_size_of_a_chunk_changes_neither_the_fit_nor_the_inputs(monkeypatch):
+    scales = fit_scaling(BARS, "multi_scale").scales
+    whole = MultiScale(scales).inputs(BARS)
+    monkeypatch.setattr("tuneviz.market.multi_scale.CHUNK_BARS", 3000)
+    chunked = fit_scaling(BARS, "multi_scale").scales
+    assert chunked.means + chunked.spreads == pytest.approx(scales.means + scales.spreads, 1e-12)
+    np.testing.assert_array_equal(MultiScale(scales).inputs(BARS), whole)
+
+
 def test_the_units_of_price_and_volume_change_nothing():
     np.testing.assert_allclose(inputs(BARS * 1e4), inputs(BARS), atol=5e-3)
 

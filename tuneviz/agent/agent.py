@@ -57,7 +57,8 @@ class Agent(TrainedPolicy):
             record_look(bars.iloc[first:].loc[self.seen[1] :].iloc[1:], self.identity)
         with importing_tensorflow():
             from tuneviz.agent.engine import Backtester
-        [(ledger, _)] = Backtester(agent, bars).phases(agent, range(first, len(bars)), only=0)
+        rows = range(first, len(bars))
+        [(ledger, _)] = Backtester(agent, bars, first).phases(agent, rows, only=0)
         n_seen = len(ledger.loc[self.seen[0] : self.seen[1]])
         return Backtest(bars.iloc[first:], ledger, agent.env, bars_per_year(bars.index), n_seen)
 

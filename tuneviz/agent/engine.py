@@ -21,18 +21,24 @@ from tuneviz.learning.programs import KEPT_PROGRAMS, Program, as_tensors
 from tuneviz.learning.rollout import Actor
 from tuneviz.learning.shapes import padded_window
 from tuneviz.learning.trading_task import Phase, trade_phases, trained_actor
+from tuneviz.market.multi_scale import MEMORY_BARS
 from tuneviz.market.observation import window_columns
 
 
 class Backtester:
     """Lays the bars out once, for any number of runs of one agent at any costs."""
 
-    def __init__(self, agent: TrainedPolicy, bars: pd.DataFrame) -> None:
-        self._bars = bars
-        self._market = MarketTensors.of(bars, agent.env, agent.scaling)
+    def __init__(self, agent: TrainedPolicy, bars: pd.DataFrame, first: int) -> None:
+        """No run starts before the row `first`, so bars from long before it are left out."""
+        start = max(first - MEMORY_BARS, 0)
+        # A hole keeps the value before it, however long ago that was.
+        self._start = 0 if bars.iloc[start].hasnans else start
+        self._bars = bars.iloc[self._start :]
+        self._market = MarketTensors.of(self._bars, agent.env, agent.scaling)
 
     def phases(self, agent: TrainedPolicy, rows: range, only: int | None = None) -> list[Phase]:
         """Return what `trade_phases` does."""
+        rows = range(rows.start - self._start, rows.stop - self._start)
         played = agent.typed_settings, agent.weights, agent.reward
         return trade_phases(self._market, self._bars, rows, *played, only)
 

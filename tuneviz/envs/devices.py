@@ -44,6 +44,8 @@ def worker_device() -> str:
     """Import TensorFlow into a worker; return "CPU", or the name of the GPU that it will use."""
     tf = _tensorflow()
     gc.freeze()
+    # Tracing makes millions of objects, and the collector would scan them again and again.
+    gc.set_threshold(100_000)
     if not (gpus := tf.config.list_physical_devices("GPU")):
         return "CPU"
     return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU"))

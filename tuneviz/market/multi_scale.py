@@ -21,6 +21,8 @@ PerAsset = float | list[float]
 
 TREND_SPANS = (1, 4, 16, 64, 256, 1024, 4096)
 VOLATILITY_SPANS = (16, 256, 4096)
+MEMORY_BARS = 40 * max(TREND_SPANS + VOLATILITY_SPANS)
+"""A bar that lies further back weighs less in any mean than float64's rounding."""
 DAY_HARMONICS, WEEK_HARMONICS = 4, 2
 MIN_REPEATS = 12
 """A span or a cycle is left out unless the training bars hold it this many times."""
@@ -89,7 +91,7 @@ class Scales:
             inputs = (np.broadcast_to(x, present.shape)[present] for x in running.unscaled(chunk))
             moments.append([(each.mean(), each.var()) for each in inputs])
             counts.append(present.sum())
-        chunk_means, within = np.moveaxis(moments, -1, 0)
+        chunk_means, within = np.moveaxis(np.array(moments), -1, 0)
         means = np.average(chunk_means, axis=0, weights=counts)
         spreads = np.sqrt(np.average(within + (chunk_means - means) ** 2, axis=0, weights=counts))
         return attrs.evolve(

@@ -152,7 +152,7 @@ class TradingProblem(AgentProblem):
         agent, bars = self.agent(candidate, for_new_bars=False), candidate.bars
         rows = agent.typed_settings.evaluation.periods(bars).validation
         traded, per_year = bars.iloc[rows.start : rows.stop], bars_per_year(bars.index)
-        phases = Backtester(agent, bars).phases(agent, rows)
+        phases = Backtester(agent, bars, rows.start).phases(agent, rows)
         return typical([Backtest(traded, ledger, agent.env, per_year) for ledger, _ in phases])
 
     def test(self, winner: Candidate, *, cross_check: bool) -> "TestRuns":
@@ -167,7 +167,7 @@ class TradingProblem(AgentProblem):
 
         agent, bars = self.agent(winner, for_new_bars=False), winner.bars
         periods, per_year = agent.typed_settings.evaluation.periods(bars), bars_per_year(bars.index)
-        backtester = Backtester(agent, bars)
+        backtester = Backtester(agent, bars, periods.validation.start)
 
         def run(rows: range, only: int | None = None, **terms: Any) -> dict[Backtest, Any]:
             """Return each phase's backtest with its actions."""
