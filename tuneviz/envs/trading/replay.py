@@ -22,7 +22,11 @@ def stretch_for(n_assets: int) -> int:
 
 @tf.function(jit_compile=True, autograph=False)
 def _fill_in_turn(kind: str, values: tf.Tensor, first: tf.Tensor, orders: tf.Tensor) -> tf.Tensor:
-    """Arguments come packed, since passing each costs as much as some hundred fills."""
+    """Arguments come packed, since passing each costs as much as some hundred fills.
+
+    XLA makes one kernel of a loop only if a turn touches under 1 kB. On one asset, `sized` and
+    `positions` just fit; `orders` does not, and takes four times as long.
+    """
     terms = dict(zip(broker_terms(Trading()), tf.unstack(values), strict=True))
 
     def fill(account: tf.Tensor, order: tf.Tensor) -> tf.Tensor:
