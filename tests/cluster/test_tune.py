@@ -47,10 +47,12 @@ def test_asha_and_optuna_lose_nothing_to_a_stop_and_take_more_trials(walk, until
     assert (after.steps == after.segment + 1).all()
 
 
-def test_hyperband_pauses_trials_and_carries_on_their_weights(walk, tmp_path):
-    # Nine segments make brackets of three, five and nine trials.
-    method = tv.Tune(8, schedulers.HyperBandScheduler())
-    results = finished(walk(method, steps=9, sleep=0).start(tmp_path, workers=2))
+@pytest.mark.parametrize(("searcher", "workers"), [("random", 2), ("optuna", 1)])
+def test_hyperband_pauses_trials_and_carries_on_their_weights(walk, tmp_path, searcher, workers):
+    # Nine segments make brackets of three, five and nine trials. On one worker, the first trial
+    # ends before the searcher is asked for the third.
+    method = tv.Tune(8, schedulers.HyperBandScheduler(), searcher)
+    results = finished(walk(method, steps=9, sleep=0).start(tmp_path, workers=workers))
     assert sorted(lengths(results)) == [3, 3, 3, 9, 9, 9, 9, 9]
     at_the_rung = results.query("trial >= 3 and segment == 2").set_index("trial").score
     assert set(at_the_rung.nlargest(2).index) == set(

@@ -1,6 +1,7 @@
 """Tune's search space, scheduler and searcher, from their plain forms."""
 
 import math
+from functools import partial
 from typing import Any
 
 from ray import tune
@@ -14,6 +15,19 @@ from tuneviz.settings.distributions import Choice, Distribution, Int, LogUniform
 from tuneviz.settings.space import Space
 
 _TUNES_NAMES = {"asha": "async_hyperband", "median": "median_stopping_rule"}
+
+
+class _HyperBand(schedulers.HyperBandScheduler):
+    """Its brackets count the trials that have ended too.
+
+    Tune's count only live ones. If trials end as fast as they are added, the first bracket never
+    fills, and that is the one in which nothing is stopped.
+    """
+
+    def _create_bracket(self, s: int) -> Any:
+        bracket: Any = super()._create_bracket(s)
+        bracket.filled = lambda: len(set(bracket._all_trials)) >= bracket._n0
+        return bracket
 
 
 def param_space(space: Space) -> dict[str, Any]:
@@ -39,7 +53,8 @@ def new_scheduler(method: Tune, space: Space, steps: int, segment_steps: int) ->
         scheduler = kind.build("scheduler")
     else:
         options = _scheduler_options(method, space, steps, segment_steps)
-        scheduler = schedulers.create_scheduler(_TUNES_NAMES.get(kind, kind), **options)
+        create = partial(schedulers.create_scheduler, _TUNES_NAMES.get(kind, kind))
+        scheduler = _HyperBand(**options) if kind == "hyperband" else create(**options)
     if not scheduler.set_search_properties(METRIC, MODE):  # It has one of them already.
         scheduler.set_search_properties(None, MODE)
         scheduler.set_search_properties(METRIC, None)

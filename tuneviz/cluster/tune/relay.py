@@ -32,6 +32,7 @@ from tuneviz.study.process.recorder import SearchRecorder
 
 MAX_SLOTS = 256
 MAX_ACTOR_DEATHS = 2
+TUNES_MAX_PENDING = 200
 _ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -140,8 +141,10 @@ class TuneRelay:
         scheduler = new_scheduler(method, decider.space, decider.steps, decider.segment_steps)
         self._watched = WatchedScheduler(scheduler, numbers, self._first_config)
         searcher = self._searcher(begun)
-        # Or Tune would leave the later members out of the population.
+        # Or Tune would judge a population or a bracket without its later members.
         pending = len(numbers) if self._watched.copies else self._n_slots(workers)
+        if isinstance(scheduler, tune.schedulers.HyperBandScheduler):
+            pending = TUNES_MAX_PENDING
         os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(1 if searcher else pending)
         # Each trial takes a share of the node's own resource, of which just so many fit.
         share = math.floor(9990 / self._n_slots(workers)) / 10_000
