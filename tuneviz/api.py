@@ -11,6 +11,7 @@ import attrs
 from tuneviz.errors import TunevizError
 from tuneviz.problems.warm_start import WarmStart
 from tuneviz.settings.resources import Resources
+from tuneviz.spinner import spinner
 from tuneviz.study.controller import Folder, StudyController
 from tuneviz.study.process import launch, prewarm
 from tuneviz.study.process.machine import checked_resources
@@ -104,7 +105,7 @@ class Experiment(ExperimentSpec):
         if ((path := Path(folder).expanduser().resolve()) / DATABASE).exists():
             return self._carry_on(path, resources, trust=False)
         layout.check_vacant(path)
-        with prewarm.head_start(resources, uses_tensorflow=self.problem.uses_tensorflow):
+        with prewarm.head_start(resources, self.problem):
             experiment = self.at_usual_costs(bars := self.load_bars())
             (problem := experiment.problem.on_bars(bars)).check()
             for caution in problem.cautions():
@@ -194,9 +195,10 @@ class Study(StudyController):
 
         Example: `print(study.wait().verdict())`
         """
-        from tuneviz.study.analysis.verdict import verdict
+        with spinner("Trading the test period"):
+            from tuneviz.study.analysis.verdict import verdict
 
-        return verdict(self, trust=trust, cross_check=cross_check)
+            return verdict(self, trust=trust, cross_check=cross_check)
 
     def walk_forward(
         self,
@@ -284,9 +286,10 @@ class Study(StudyController):
 
         Example: `study.report("report.html")`
         """
-        from tuneviz.study.analysis.report import write_report
+        with spinner("Writing the report"):
+            from tuneviz.study.analysis.report import write_report
 
-        return write_report(self, path, verdict, trust)
+            return write_report(self, path, verdict, trust)
 
     def export(
         self,

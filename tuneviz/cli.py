@@ -156,9 +156,7 @@ def verdict(
     trust: Trust = False,
 ) -> None:
     """Unseal the test period, and say whether the winner has an edge."""
-    with spinner("Trading the test period"):
-        text = str(_open(folder).verdict(trust=trust, cross_check=cross_check))
-    _say(text)
+    _say(str(_open(folder).verdict(trust=trust, cross_check=cross_check)))
 
 
 @app.command()
@@ -171,8 +169,7 @@ def report(
     trust: Trust = False,
 ) -> None:
     """Write a study's report."""
-    with spinner("Writing the report"):
-        _open(folder).report(path, verdict=verdict, trust=trust)
+    _open(folder).report(path, verdict=verdict, trust=trust)
     _say(f"Wrote {path}.")
 
 

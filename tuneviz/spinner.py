@@ -1,13 +1,32 @@
-"""A sign of life during a command's longer steps."""
+"""A sign of life during a longer step."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Generator
+from contextlib import contextmanager
 
 
-def spinner(doing: str) -> AbstractContextManager[object]:
-    """It shows only in a terminal, and leaves nothing behind."""
-    if not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
+@contextmanager
+def spinner(doing: str) -> Generator[None]:
+    """It shows only in a terminal or under a running cell, and leaves nothing behind."""
+    if _is_in_cell():
+        from IPython.display import DisplayHandle
 
-    return Console(stderr=True).status(doing)
+        (line := DisplayHandle()).display({"text/plain": f"{doing}…"}, raw=True)
+        try:
+            yield
+        finally:
+            line.update({"text/plain": ""}, raw=True)
+    elif sys.stderr.isatty():
+        from rich.console import Console
+
+        with Console(stderr=True).status(doing):
+            yield
+    else:
+        yield
+
+
+def _is_in_cell() -> bool:
+    """A widget's callback has no cell to write under."""
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+    kernel = getattr(shell, "kernel", None)
+    return kernel is not None and kernel.get_parent().get("msg_type") == "execute_request"

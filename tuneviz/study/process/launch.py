@@ -37,7 +37,7 @@ def launch(store: Store, resources: Resources) -> None:
         raise TunevizError(DISK_FULL)
     environ.needed_by({role: each for role, each in store.code().items() if role != "features"})
     request = RunRequest.for_study(store)
-    early = resources.is_on_cpus_here and stored_experiment(store).problem.uses_tensorflow
+    early = prewarm.wants_early_worker(resources, stored_experiment(store).problem)
     with gate(store.folder):
         if (run := current_run_in_gate(store)).status == "running":
             raise TunevizError(f"The study in {store.folder} is running (process {run.pid}).")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 
+from tuneviz.problems.problem import Problem
 from tuneviz.settings.resources import Resources
 from tuneviz.study.process.driver_process import DriverProcess
 from tuneviz.study.process.machine import (
@@ -38,11 +39,15 @@ def warm_up(workers: int | None = None) -> None:
         _keep(driver)
 
 
+def wants_early_worker(resources: Resources, problem: Problem) -> bool:
+    return resources.is_on_cpus_here and problem.uses_tensorflow
+
+
 @contextmanager
-def head_start(resources: Resources, *, uses_tensorflow: bool) -> Generator[None]:
+def head_start(resources: Resources, problem: Problem) -> Generator[None]:
     """Have Ray and TensorFlow load while this block reads the bars and launches their study."""
     with _lock:
-        if is_started := uses_tensorflow and resources.is_on_cpus_here and not _prewarmed:
+        if is_started := wants_early_worker(resources, problem) and not _prewarmed:
             _keep(DriverProcess(resources, early=True))
     try:
         yield
