@@ -78,7 +78,6 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         @tf.function(jit_compile=True, autograph=False)
         def advance(state: Any, spans: Any, action: Any, noise: Any, ended: Any) -> Any:
             drawn = params | {"spans": spans}
-            state = simulator.reset(drawn, noise) if state is None else state
             state, *outcome = simulator.advance(drawn, state, action, noise, ended)
             return state, (
                 simulator.observe(drawn, state),
@@ -87,7 +86,8 @@ class TradingVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             )
 
         self._advance = advance
-        self._state: Any = None
+        # Any state will do, since `reset` replaces it. With none, `advance` would compile twice.
+        self._state = simulator.reset(params, tf.zeros([num_envs * simulator.n_lanes, 1]))
         self.num_envs = num_envs
         self._n_assets, n_actions = simulator.n_lanes, simulator.n_actions
         self._by_asset = (self._n_assets,) if scaling.symbols else ()
