@@ -80,12 +80,11 @@ def run_demo(venv: Path, home: Path) -> bool:
         started = time.monotonic()
         run_all(page)
         verdict = page.locator(".jp-CodeCell", has_text="study.verdict()").locator(
-            ".jp-OutputArea-output"
+            ".jp-OutputArea-output", has_text="e", has_not_text="Trading the test period…"
         )
-        expect(
-            verdict.or_(page.get_by_text("Traceback")).filter(has_text="e").first
-        ).to_be_attached()
+        expect(verdict.or_(page.get_by_text("Traceback")).first).to_be_attached()
         seconds, sentence = time.monotonic() - started, verdict.inner_text().strip().splitlines()[0]
+        verdict.scroll_into_view_if_needed()
         page.screenshot(path=home.with_name("demo.png"))
 
     study = tv.Study.open(home / "binder/studies/demo")
